@@ -1,0 +1,30 @@
+"""Draw labelled boxes or masks, get a picture with each object in its place."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from boxpaint.errors import BoxpaintError
+
+if TYPE_CHECKING:
+    from boxpaint.datasets import read_dataset
+    from boxpaint.layout import Layout, LayoutObject
+    from boxpaint.rendering.pipeline import Pipeline, load
+    from boxpaint.training.run import train
+
+__all__ = ["BoxpaintError", "Layout", "LayoutObject", "Pipeline", "load", "read_dataset", "train"]
+
+# Imported on first use, because torch takes seconds to load.
+_HOMES = {
+    "Layout": "layout",
+    "LayoutObject": "layout",
+    "Pipeline": "rendering.pipeline",
+    "load": "rendering.pipeline",
+    "read_dataset": "datasets",
+    "train": "training.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'boxpaint' has no attribute {name!r}")
+    return getattr(import_module(f"boxpaint.{_HOMES[name]}"), name)

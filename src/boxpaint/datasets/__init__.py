@@ -1,0 +1,1 @@
+"""Annotated photos in the formats that people have. No torch."""

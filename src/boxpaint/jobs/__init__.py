@@ -1,0 +1,1 @@
+"""Output folders: manifest, lock, resume and sharding."""

@@ -1,0 +1,89 @@
+"""An object's outline, stretched over the whole canvas."""
+
+import base64
+import io
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from PIL import Image, ImageOps
+from pydantic_core import core_schema
+
+from boxpaint.layout.limits import MAX_PIXELS
+
+
+class Mask:
+    """Decoded only on use: `decode` returns a mode "L" image that is 255 on the object and 0 elsewhere."""
+
+    def __init__(self, decode: Callable[[], Image.Image]) -> None:
+        self.decode = decode
+
+    @classmethod
+    def from_image(cls, image: Image.Image) -> Self:
+        encoded = io.BytesIO()
+        _binarise(image).save(encoded, "PNG")
+        return cls(partial(_decode_png, encoded.getvalue()))
+
+    @classmethod
+    def from_text(cls, text: str, folder: Path | None) -> Self:
+        """From a data URL, or from a file in or below `folder`."""
+        name = "the mask's data URL" if text.startswith("data:") else f"mask {text!r}"
+        source: Path | io.BytesIO
+        if text.startswith("data:"):
+            source = io.BytesIO(base64.b64decode(text.partition(",")[2]))
+        elif folder is None:
+            raise ValueError(f"{name} names a file, which only a layout file may. Give an image or a data URL")
+        else:
+            source = (folder / text.replace("\\", "/")).resolve()
+            if not source.is_relative_to(folder.resolve()):
+                raise ValueError(f"{name} is outside the layout's folder. Move it in or below that folder")
+        try:
+            with Image.open(source) as image:
+                return cls.from_image(image)
+        except FileNotFoundError:
+            raise ValueError(f"{name} does not exist. Its path starts at the layout's folder") from None
+        except (OSError, Image.DecompressionBombError):
+            raise ValueError(f"{name} is not a readable image of at most {MAX_PIXELS:,} pixels") from None
+
+    def data_url(self) -> str:
+        encoded = io.BytesIO()
+        self.decode().convert("1").save(encoded, "PNG")
+        return "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Mask) and self.decode() == other.decode()
+
+    @classmethod
+    def _validate(cls, value: Any, info: core_schema.ValidationInfo) -> "Mask":
+        if isinstance(value, Mask):
+            return value
+        if isinstance(value, Image.Image):
+            return cls.from_image(value)
+        if isinstance(value, str):
+            return cls.from_text(value, (info.context or {}).get("folder"))
+        raise ValueError("give an image file's name or a data URL")
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
+        return core_schema.with_info_plain_validator_function(
+            cls._validate,
+            json_schema_input_schema=core_schema.str_schema(),
+            serialization=core_schema.plain_serializer_function_ser_schema(cls.data_url, when_used="json"),
+        )
+
+
+def _binarise(image: Image.Image) -> Image.Image:
+    """The opaque part if some of the image is transparent, else the bright part."""
+    if image.width * image.height > MAX_PIXELS:
+        raise ValueError(f"the mask has more than {MAX_PIXELS:,} pixels. Scale it down")
+    upright = ImageOps.exif_transpose(image).convert("RGBA")
+    alpha = upright.getchannel("A")
+    grey = alpha if any(alpha.histogram()[:128]) else upright.convert("L")
+    # Half of the brightest value, so that masks saved as 0 and 1 work too.
+    brightest = max(value for value, count in enumerate(grey.histogram()) if count)
+    return grey.point([255 * (value > brightest / 2) for value in range(256)]).convert("1")
+
+
+def _decode_png(encoded: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(encoded)).convert("L")

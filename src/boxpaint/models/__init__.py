@@ -1,0 +1,1 @@
+"""Model folders, the authors' checkpoints and codecs."""

@@ -1,0 +1,1 @@
+"""The LayoutDiffusion network. Reads no file."""

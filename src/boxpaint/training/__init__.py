@@ -1,0 +1,1 @@
+"""One loop with checkpoints, and the recipes that run on it."""

@@ -1,0 +1,47 @@
+"""The base of every checked record: layouts, model configs and settings."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from boxpaint.errors import BoxpaintError, suggest
+
+
+class Record(BaseModel):
+    """Frozen, finite, and strict about its keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, data: Any) -> Any:
+        if isinstance(data, Mapping):
+            for key in data:
+                if key not in cls.model_fields:
+                    raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
+        return data
+
+    @classmethod
+    def checked(cls, data: Any, source: object) -> Self:
+        """Validate `data`, which came from `source`, with a one-line error."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise BoxpaintError(f"{source}: {first_problem(error)}") from None
+
+    def changed(self, **changes: Any) -> Self:
+        """A copy with some fields replaced, checked again."""
+        return self.checked({**dict(self), **changes}, type(self).__name__)
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        message = "is missing; add it"
+    else:
+        message = f"{problem['msg'][0].lower()}{problem['msg'][1:]}, not {problem['input']!r:.60}"
+    return f"{place.lstrip('.')}: {message}" if place else message
