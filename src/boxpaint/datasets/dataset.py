@@ -1,47 +1,104 @@
 """A data set: photos and their layouts."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 from PIL import Image
 
-from boxpaint.datasets.photos import open_photo
+from boxpaint.datasets.entries import Entry, Points, Shape
+from boxpaint.datasets.outlines import in_fractions
+from boxpaint.datasets.photos import open_photo, read_header
+from boxpaint.datasets.screening import clipped_box
+from boxpaint.datasets.splits import standard_split
 from boxpaint.errors import BoxpaintError
-from boxpaint.layout import Layout
+from boxpaint.layout import Layout, Mask
+from boxpaint.layout.image_file import NO_TURN, Turn, turned
+from boxpaint.layout.types import extent_of
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
+    """One photo and its layout. `layout.size` is the upright photo's, where that is known."""
+
     image_path: Path | None
     layout: Layout
     image_id: int
     split: str | None = None
 
     def open_image(self, at_least: tuple[int, int] | None = None) -> Image.Image:
+        """Upright and in RGB. Given `at_least`, a large JPEG is decoded smaller, which is faster."""
         if self.image_path is None:
             raise BoxpaintError(f"Image {self.image_id} has no photo. Name the photos' folder with --images")
         return open_photo(self.image_path, at_least)
 
 
-@dataclass
+@dataclass(eq=False)
 class Dataset(Sequence[Sample]):
+    """Samples in a stable order, each built when it is asked for."""
+
     format: str
-    classes: dict[str, int]
+    # Each class's id in the source.
+    classes: dict[str, int] = field(repr=False)
     problems: list[str]
-    entries: list[Any]
+    entries: list[Entry] = field(repr=False)
 
     @property
     def splits(self) -> dict[str, int]:
-        names = [entry[2] for entry in self.entries]
-        return {name: names.count(name) for name in dict.fromkeys(names)}
+        """The number of images in each split; empty if the data has none."""
+        counts = Counter(standard_split(entry.split) for entry in self.entries)
+        return {name: count for name, count in counts.items() if name}
 
     def __len__(self) -> int:
         return len(self.entries)
 
-    def __getitem__(self, index: Any) -> Any:
-        image_id, path, split, size, objects = self.entries[index]
-        return Sample(
-            image_path=path, image_id=image_id, split=split, layout=Layout(size=size, objects=objects)
-        )
+    @overload
+    def __getitem__(self, index: int) -> Sample: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Dataset": ...
+    def __getitem__(self, index: int | slice) -> "Sample | Dataset":
+        if isinstance(index, slice):
+            return replace(self, entries=self.entries[index])
+        return _sample(self.entries[index])
+
+
+def _sample(entry: Entry) -> Sample:
+    size, turn = entry.size, NO_TURN
+    if header := entry.photo and read_header(entry.photo):
+        size = header.upright_size
+        # Only a tool that ignored the photo's EXIF rotation records the stored size.
+        if entry.size == header.stored_size != size:
+            turn = header.turn
+    layout = Layout(
+        size=size,
+        prompt=entry.captions[0] if entry.captions else None,
+        background=entry.background,
+        objects=[_object(shape, entry.canvas, turn) for shape in entry.shapes],
+    )
+    path = Path(entry.photo) if entry.photo else None
+    return Sample(image_path=path, layout=layout, image_id=entry.id, split=standard_split(entry.split))
+
+
+def _object(shape: Shape, canvas: tuple[int, int], turn: Turn) -> dict[str, Any]:
+    box, outline = clipped_box(shape.box, canvas), in_fractions(shape.outline, canvas)
+    if turn != NO_TURN:
+        box = extent_of(_turn_points([box[:2], box[2:]], turn))
+        if isinstance(outline, Mask):
+            outline = Mask(partial(_turn_mask, outline, turn))
+        elif outline:
+            outline = _turn_points(outline, turn)
+    fields = {"prompt": shape.prompt, "mask" if isinstance(outline, Mask) else "polygon": outline}
+    return {"label": shape.label, "box": box, **{key: value for key, value in fields.items() if value}}
+
+
+def _turn_points(points: Points, turn: Turn) -> Points:
+    swap, mirror_x, mirror_y = turn
+    swapped = (point[::-1] if swap else point for point in points)
+    return [(1 - x if mirror_x else x, 1 - y if mirror_y else y) for x, y in swapped]
+
+
+def _turn_mask(mask: Mask, turn: Turn) -> Image.Image:
+    return turned(mask.decode(), turn)

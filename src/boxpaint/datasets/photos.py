@@ -1,22 +1,62 @@
-"""Opening photos: upright, and in RGB."""
+"""Opening photos, and telling whether they can be opened."""
 
+import os
 from pathlib import Path
+from typing import NamedTuple
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from boxpaint.errors import BoxpaintError
+from boxpaint.layout.image_file import Turn, open_image, turn_of, upright
+
+# How a whole file starts and ends.
+_ENDS = {b"\xff\xd8\xff": b"\xff\xd9", b"\x89PN": b"IEND\xaeB`\x82"}
+
+
+class Header(NamedTuple):
+    stored_size: tuple[int, int]
+    turn: Turn
+
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        return self.stored_size[::-1] if self.turn[0] else self.stored_size
 
 
 def open_photo(path: Path, at_least: tuple[int, int] | None = None) -> Image.Image:
+    """Upright and in RGB, with transparent parts white. Given `at_least`, a JPEG may come out smaller."""
+    with open_image(path, path) as image:
+        if at_least:
+            image.draft(None, at_least[::-1] if turn_of(image)[0] else at_least)
+        photo = upright(image)
+        if photo.has_transparency_data:
+            photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
+        return photo.convert("RGB")
+
+
+def read_header(path: str) -> Header | None:
     try:
-        with Image.open(path) as image:
-            if at_least:
-                image.draft(None, (max(at_least), max(at_least)))
-            return ImageOps.exif_transpose(image).convert("RGB")
-    except OSError as error:
-        raise BoxpaintError(f"{path} cannot be read as a photo: {error}") from None
+        with open_image(Path(path), path) as image:
+            return Header(image.size, turn_of(image))
+    except BoxpaintError:
+        return None
 
 
-def photo_size(path: Path) -> tuple[int, int]:
-    with Image.open(path) as image:
-        return image.size
+def decodes(path: str) -> bool:
+    try:
+        open_photo(Path(path), (1, 1))
+    except BoxpaintError:
+        return False
+    return True
+
+
+def looks_whole(path: str) -> bool:
+    """Quick enough for every photo of a large set: a JPEG or PNG is decoded only if it ends oddly."""
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs more than the reading)
+            ending = _ENDS.get(file.read(3))
+            if ending is None:
+                return read_header(path) is not None
+            file.seek(-len(ending), os.SEEK_END)
+            return file.read(len(ending)) == ending or decodes(path)
+    except OSError:
+        return False

@@ -4,40 +4,36 @@ import json
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
+from boxpaint.documents import YAML_SUFFIXES, read_document, read_json_lines, yaml_text
 from boxpaint.errors import BoxpaintError
-from boxpaint.layout.types import Layout
-from boxpaint.validation import first_problem
+from boxpaint.layout.types import Layout, layout_problem
 
-YAML_SUFFIXES = (".yaml", ".yml")
 LAYOUT_SUFFIXES = (".json", ".jsonl", *YAML_SUFFIXES)
 
 
 def read_layouts(path: Path) -> list[Layout]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        raise BoxpaintError(f"{path} cannot be read as UTF-8 text: {error}") from None
     if path.suffix.lower() != ".jsonl":
-        return [_parse(text, path, str(path))]
-    lines = enumerate(text.split("\n"), 1)
-    return [_parse(line, path, f"{path}, line {number}") for number, line in lines if line.strip()]
+        return [_check(read_document(path), path, str(path))]
+    layouts = [_check(content, path, f"{path}, line {number}") for number, content in read_json_lines(path)]
+    if not layouts:
+        raise BoxpaintError(f"{path} is empty. Write one layout on each line")
+    return layouts
 
 
-def _parse(text: str, path: Path, place: str) -> Layout:
+def _check(content: Any, path: Path, place: str) -> Layout:
+    if not isinstance(content, dict):
+        raise BoxpaintError(
+            f'{place} is not a layout. Write {{"objects": [...]}}, or one such on each line of a .jsonl file'
+        )
     try:
-        data: Any = yaml.safe_load(text) if path.suffix.lower() in YAML_SUFFIXES else json.loads(text)
-    except (ValueError, yaml.YAMLError) as error:
-        raise BoxpaintError(f"{place}: {error}") from None
-    try:
-        return Layout.model_validate(data, context={"folder": path.parent})
+        return Layout.model_validate(content, context={"folder": path.parent})
     except ValidationError as error:
-        raise BoxpaintError(f"{place}: {first_problem(error)}") from None
+        raise BoxpaintError(f"{place}: {layout_problem(error)}") from None
 
 
 def layout_text(layout: Layout, suffix: str) -> str:
     if suffix.lower() in YAML_SUFFIXES:
-        return yaml.safe_dump(layout.to_dict(), sort_keys=False, default_flow_style=None, allow_unicode=True)
+        return yaml_text(layout.to_dict())
     return json.dumps(layout.to_dict(), indent=None if suffix.lower() == ".jsonl" else 2) + "\n"

@@ -1,16 +1,20 @@
 """An object's outline, stretched over the whole canvas."""
 
 import base64
+import binascii
 import io
+import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from PIL import Image, ImageOps
+from PIL import Image
 from pydantic_core import core_schema
 
-from boxpaint.layout.limits import MAX_PIXELS
+from boxpaint.layout.image_file import open_image, upright
+from boxpaint.layout.limits import SIZE_LIMITS, size_is_allowed
 
 
 class Mask:
@@ -28,23 +32,8 @@ class Mask:
     @classmethod
     def from_text(cls, text: str, folder: Path | None) -> Self:
         """From a data URL, or from a file in or below `folder`."""
-        name = "the mask's data URL" if text.startswith("data:") else f"mask {text!r}"
-        source: Path | io.BytesIO
-        if text.startswith("data:"):
-            source = io.BytesIO(base64.b64decode(text.partition(",")[2]))
-        elif folder is None:
-            raise ValueError(f"{name} names a file, which only a layout file may. Give an image or a data URL")
-        else:
-            source = (folder / text.replace("\\", "/")).resolve()
-            if not source.is_relative_to(folder.resolve()):
-                raise ValueError(f"{name} is outside the layout's folder. Move it in or below that folder")
-        try:
-            with Image.open(source) as image:
-                return cls.from_image(image)
-        except FileNotFoundError:
-            raise ValueError(f"{name} does not exist. Its path starts at the layout's folder") from None
-        except (OSError, Image.DecompressionBombError):
-            raise ValueError(f"{name} is not a readable image of at most {MAX_PIXELS:,} pixels") from None
+        with open_mask(text, folder) as image:
+            return cls.from_image(image)
 
     def data_url(self) -> str:
         encoded = io.BytesIO()
@@ -73,13 +62,34 @@ class Mask:
         )
 
 
+def open_mask(text: str, folder: Path | None) -> AbstractContextManager[Image.Image]:
+    """The image that a layout names, not yet decoded."""
+    if text.startswith("data:"):
+        try:
+            return open_image(io.BytesIO(base64.b64decode(text.partition(",")[2])), "the data URL")
+        except binascii.Error:
+            raise ValueError(
+                'the data URL is cut short. Write "data:image/png;base64," and the whole file'
+            ) from None
+    if folder is None:
+        raise ValueError(
+            f"{text!r:.80} names a file, which only a layout file may. Give an image or a data URL"
+        )
+    path = Path(os.path.realpath(folder / text.strip().replace("\\", "/")))
+    if not path.is_relative_to(folder.resolve()):
+        raise ValueError(f"{text!r:.80} is outside the layout's folder. Move it in or below that folder")
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an overlong name)
+        raise ValueError(f"{text!r:.80} does not exist. Its path starts at the layout's folder")
+    return open_image(path, repr(text))
+
+
 def _binarise(image: Image.Image) -> Image.Image:
     """The opaque part if some of the image is transparent, else the bright part."""
-    if image.width * image.height > MAX_PIXELS:
-        raise ValueError(f"the mask has more than {MAX_PIXELS:,} pixels. Scale it down")
-    upright = ImageOps.exif_transpose(image).convert("RGBA")
-    alpha = upright.getchannel("A")
-    grey = alpha if any(alpha.histogram()[:128]) else upright.convert("L")
+    if not size_is_allowed(image.size):
+        raise ValueError(f"the mask is too large: {SIZE_LIMITS}. Scale it down")
+    image = upright(image)
+    alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
+    grey = alpha if alpha and any(alpha.histogram()[:128]) else image.convert("L")
     # Half of the brightest value, so that masks saved as 0 and 1 work too.
     brightest = max(value for value, count in enumerate(grey.histogram()) if count)
     return grey.point([255 * (value > brightest / 2) for value in range(256)]).convert("1")

@@ -1,6 +1,9 @@
 """The layout: labelled objects on a canvas. Once checked, every coordinate is a fraction of the canvas."""
 
-from collections.abc import Mapping
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,7 +13,6 @@ from pydantic import (
     AfterValidator,
     ConfigDict,
     Field,
-    StringConstraints,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -19,8 +21,15 @@ from pydantic import (
 
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import write_whole
-from boxpaint.layout.limits import MAX_OBJECTS, MAX_OVERHANG, MAX_PIXELS, MAX_POLYGON_POINTS, MAX_SIDE
-from boxpaint.layout.mask import Mask
+from boxpaint.layout.limits import (
+    MAX_MASK_PIXELS,
+    MAX_OBJECTS,
+    MAX_OVERHANG,
+    MAX_POLYGON_POINTS,
+    SIZE_LIMITS,
+    size_is_allowed,
+)
+from boxpaint.layout.mask import Mask, open_mask
 from boxpaint.validation import Record, first_problem
 
 LAYOUT_VERSION = 1
@@ -30,20 +39,34 @@ Polygon = Annotated[tuple[tuple[float, float], ...], Field(min_length=3, max_len
 
 
 def _check_size(size: tuple[int, int]) -> tuple[int, int]:
-    if min(size) < 1 or max(size) > MAX_SIDE or size[0] * size[1] > MAX_PIXELS:
-        raise ValueError(
-            f"{size[0]}x{size[1]} is out of range: a side takes 1 to {MAX_SIDE:,} pixels,"
-            f" and the canvas at most {MAX_PIXELS:,}"
-        )
+    if not size_is_allowed(size):
+        raise ValueError(f"{size[0]}x{size[1]} is out of range: {SIZE_LIMITS}")
     return size
 
 
 Size = Annotated[tuple[int, int], AfterValidator(_check_size)]
 
 
+# Spaces, and the characters that no one sees: controls, zero-width spaces and byte-order marks.
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u200b\ufeff\ufffe\uffff]+")
+
+
+def tidy(text: str) -> str:
+    """The text on one line, with single spaces and accents in one spelling."""
+    return unicodedata.normalize("NFC", _BLANKS.sub(" ", text).strip())
+
+
+Text = Annotated[str, AfterValidator(tidy)]
+
+
 def label_key(label: str) -> str:
     """What two labels share if they name one class."""
-    return " ".join(label.split()).casefold()
+    return tidy(label).casefold()
+
+
+def layout_problem(error: ValidationError) -> str:
+    # An object's problem already starts with its place in the list.
+    return re.sub(r"^objects: (?=objects\[)", "", first_problem(error))
 
 
 def name_object(index: int, label: object) -> str:
@@ -55,15 +78,37 @@ class LayoutObject(Record):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    label: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    label: Text
     polygon: Polygon | None = None
     mask: Mask | None = None
-    box: Box = Field(default=None, validate_default=True)  # type: ignore[assignment]
-    prompt: str | None = None
+    box: Box = Field(default=None, validate_default=True)
+    prompt: Text | None = None
     id: int | str | None = None
     z: float = 0
-    color: str | None = None
+    color: Text | None = None
     strength: float | None = Field(default=None, ge=0)
+
+    @field_validator("label", "id", mode="before")
+    @classmethod
+    def _spell_whole_numbers(cls, value: Any) -> Any:
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+    @field_validator("label")
+    @classmethod
+    def _check_label(cls, label: str) -> str:
+        if not label:
+            raise ValueError('is empty. Name the object, as in "dog"')
+        return label
+
+    @field_validator("polygon", mode="before")
+    @classmethod
+    def _check_points(cls, polygon: Any) -> Any:
+        if isinstance(polygon, list | tuple):
+            if len(polygon) > MAX_POLYGON_POINTS:
+                raise ValueError(f"{len(polygon):,} points is more than the limit of {MAX_POLYGON_POINTS:,}")
+            if len(polygon) < 3 or not all(_has_length(point, 2) for point in polygon):
+                raise ValueError(f"write three or more points, [[x, y], [x, y], [x, y]], not {polygon!r:.60}")
+        return polygon
 
     @field_validator("box", mode="before")
     @classmethod
@@ -72,12 +117,11 @@ class LayoutObject(Record):
         if polygon and mask:
             raise ValueError("the object has both a polygon and a mask. Keep one")
         if box is not None:
-            if isinstance(box, str | Mapping) or not hasattr(box, "__len__") or len(box) != 4:
+            if not _has_length(box, 4):
                 raise ValueError(f"write four numbers, [x0, y0, x1, y1], not {box!r:.60}")
             return box
         if polygon:
-            xs, ys = zip(*polygon, strict=True)
-            return min(xs), min(ys), max(xs), max(ys)
+            return extent_of(polygon)
         if mask is None:
             raise ValueError("is missing. Give a box [x0, y0, x1, y1], a polygon or a mask")
         image = mask.decode()
@@ -102,7 +146,12 @@ class LayoutObject(Record):
     @classmethod
     def _check_color(cls, color: str | None) -> str | None:
         if color is not None:
-            ImageColor.getrgb(color)
+            try:
+                ImageColor.getrgb(color)
+            except ValueError:
+                raise ValueError(
+                    f'{color!r:.60} is no color. Write a name such as "red", or "#ff0000"'
+                ) from None
         return color
 
     def outline(self, size: tuple[int, int]) -> Image.Image | None:
@@ -124,16 +173,16 @@ class Layout(Record):
     version: int = LAYOUT_VERSION
     size: Size | None = None
     units: Literal["fractions", "pixels"] = "fractions"
-    prompt: str | None = None
-    background: str | None = None
-    negative_prompt: str | None = None
+    prompt: Text | None = None
+    background: Text | None = None
+    negative_prompt: Text | None = None
     objects: tuple[LayoutObject, ...]
 
     def __init__(self, /, **data: Any) -> None:
         try:
             super().__init__(**data)
         except ValidationError as error:
-            raise BoxpaintError(first_problem(error)) from None
+            raise BoxpaintError(layout_problem(error)) from None
 
     # Keeps pydantic from calling the constructor above, which would lose the validation context.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
@@ -142,7 +191,9 @@ class Layout(Record):
     @classmethod
     def _check_version(cls, version: int) -> int:
         if version > LAYOUT_VERSION:
-            raise ValueError(f"{version} is newer than this boxpaint reads ({LAYOUT_VERSION}). Upgrade boxpaint")
+            raise ValueError(
+                f"{version} is newer than this boxpaint reads ({LAYOUT_VERSION}). Upgrade boxpaint"
+            )
         return version
 
     @field_validator("objects", mode="before")
@@ -155,11 +206,13 @@ class Layout(Record):
         in_pixels = info.data.get("units") == "pixels"
         if in_pixels and info.data.get("size") is None:
             raise ValueError('"units": "pixels" needs the canvas: add "size": [width, height]')
+        _check_mask_pixels(objects, (info.context or {}).get("folder"))
         placed = []
         for index, given in enumerate(objects):
             try:
                 item = LayoutObject.model_validate(given, context=info.context)
-                placed.append(_on_canvas(item, info.data["size"] if in_pixels else None))
+                from_mask = item.mask is not None and not _has_own_box(given)
+                placed.append(_on_canvas(item, info.data["size"] if in_pixels and not from_mask else None))
             except ValueError as error:
                 label = given.get("label") if isinstance(given, Mapping) else getattr(given, "label", None)
                 problem = first_problem(error) if isinstance(error, ValidationError) else error
@@ -197,21 +250,49 @@ class Layout(Record):
         write_whole(Path(path), layout_text(self, Path(path).suffix))
 
 
+def extent_of(points: Iterable[Sequence[float]]) -> Box:
+    xs, ys = zip(*points, strict=True)
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def _has_length(value: Any, length: int) -> bool:
+    return not isinstance(value, str | Mapping) and hasattr(value, "__len__") and len(value) == length
+
+
+def _has_own_box(given: Any) -> bool:
+    return given.get("box") is not None if isinstance(given, Mapping) else "box" in given.model_fields_set
+
+
+def _check_mask_pixels(objects: Iterable[Any], folder: Path | None) -> None:
+    """From the headers alone, so that too much is refused before any of it is decoded."""
+    pixels = 0
+    for given in objects:
+        if isinstance(given, Mapping) and isinstance(given.get("mask"), str):
+            # A faulty mask is reported later, with its object.
+            with suppress(ValueError), open_mask(given["mask"], folder) as image:
+                pixels += image.width * image.height
+            if pixels > MAX_MASK_PIXELS:
+                raise ValueError(
+                    f"the masks exceed the limit of {MAX_MASK_PIXELS:,} pixels in all. Scale them down"
+                )
+
+
 def _on_canvas(item: LayoutObject, pixels: tuple[int, int] | None) -> LayoutObject:
     """The object in fractions of the canvas, its box clipped to the edge."""
     box, polygon = item.box, item.polygon
-    if pixels and (item.mask is None or "box" in item.model_fields_set):
+    if pixels:
         box = _divide(box, pixels)
         polygon = polygon and tuple((x / pixels[0], y / pixels[1]) for x, y in polygon)
     x0, y0, x1, y1 = clipped = max(0.0, box[0]), max(0.0, box[1]), min(1.0, box[2]), min(1.0, box[3])
-    if x0 >= x1 or y0 >= y1 or min(box) < -MAX_OVERHANG or max(box) > 1 + MAX_OVERHANG:
+    reach = box + extent_of(polygon) if polygon else box
+    if x0 >= x1 or y0 >= y1 or min(reach) < -MAX_OVERHANG or max(reach) > 1 + MAX_OVERHANG:
+        what = "the polygon or its box" if polygon else f"box {_show(item.box)}"
         if pixels:
             raise ValueError(
-                f"box {_show(item.box)} is far off the {pixels[0]}x{pixels[1]} canvas."
-                ' Move it inside, or enlarge "size"'
+                f'{what} is far off the {pixels[0]}x{pixels[1]} canvas. Move it inside, or enlarge "size"'
             )
         raise ValueError(
-            f"box {_show(box)} is far off the canvas, which runs from 0 to 1. Move it inside or,"
+            f"{what} is far off the canvas, which runs from 0 to 1. Move it inside or,"
             ' if these are pixels, add "units": "pixels" and "size": [width, height] to the layout'
         )
     if pixels is None and clipped == item.box:

@@ -1,0 +1,88 @@
+"""Drawing a background's caption from a whole scene's caption with a language model, as LRDiff does."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from boxpaint.datasets import Sample
+from boxpaint.errors import BoxpaintError
+from boxpaint.layout.types import tidy
+
+_TASK = "Name the place where each scene happens, without the objects in it."
+_EXAMPLES = (
+    ("A bear is running across the grassland.", "a grassland"),
+    ("Two people cook at an oven in a small kitchen.", "a small kitchen"),
+    ("A red bus waits at a light on a rainy city street.", "a rainy city street"),
+    ("A cat sleeps next to a laptop.", "a living room"),
+    ("A surfer rides a large wave.", "the ocean"),
+    ("A pizza and a fork on a wooden table.", "a wooden table"),
+)
+_MAX_NEW_TOKENS = 16
+
+
+def with_backgrounds(
+    samples: Iterable[Sample], model: str, device: str = "cpu", batch_size: int = 8
+) -> Iterator[Sample]:
+    """The samples, each with a background drawn from its prompt. One without a prompt or an answer is kept.
+
+    `model` is a Hugging Face id or folder of a decoder or encoder-decoder model. Decoding is greedy.
+    """
+    language_model = _LanguageModel(model, device)
+    remaining = iter(samples)
+    while batch := list(islice(remaining, batch_size)):
+        captions = [sample.layout.prompt for sample in batch if sample.layout.prompt]
+        answers = iter(
+            language_model.complete([question(caption) for caption in captions]) if captions else ()
+        )
+        for sample in batch:
+            background = first_phrase(next(answers)) if sample.layout.prompt else ""
+            yield (
+                replace(sample, layout=sample.layout.changed(background=background)) if background else sample
+            )
+
+
+def question(caption: str) -> str:
+    examples = "".join(f"Scene: {scene}\nPlace: {place}\n\n" for scene, place in _EXAMPLES)
+    return f"{_TASK}\n\n{examples}Scene: {caption[:400]}\nPlace:"
+
+
+def first_phrase(answer: str) -> str:
+    """A model that is not stopped goes on to invent the next example."""
+    return tidy(answer.strip().partition("\n")[0].partition("Scene:")[0]).strip(" .\"'")
+
+
+class _LanguageModel:
+    def __init__(self, name: str, device: str) -> None:
+        try:
+            import transformers
+        except ImportError:
+            raise BoxpaintError(
+                "Backgrounds need the transformers package. Run: pip install transformers"
+            ) from None
+        try:
+            self._continues = not transformers.AutoConfig.from_pretrained(name).is_encoder_decoder
+            kind = (
+                transformers.AutoModelForCausalLM if self._continues else transformers.AutoModelForSeq2SeqLM
+            )
+            self._model: Any = kind.from_pretrained(name).to(device)
+            side = "left" if self._continues else "right"
+            self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, padding_side=side)
+        except (OSError, ValueError) as error:
+            reason = str(error).partition("\n")[0]
+            raise BoxpaintError(
+                f"{name} cannot be loaded as a language model: {reason}"
+                " Give a Hugging Face id or a model's folder"
+            ) from None
+        self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
+
+    def complete(self, texts: list[str]) -> list[str]:
+        inputs = self._tokenizer(texts, padding=True, return_token_type_ids=False, return_tensors="pt")
+        tokens = self._model.generate(
+            **inputs.to(self._model.device),
+            max_new_tokens=_MAX_NEW_TOKENS,
+            do_sample=False,
+            pad_token_id=self._tokenizer.pad_token_id,
+        )
+        start = inputs["input_ids"].shape[1] if self._continues else 0
+        return self._tokenizer.batch_decode(tokens[:, start:], skip_special_tokens=True)

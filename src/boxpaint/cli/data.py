@@ -1,0 +1,155 @@
+"""The options that every command with DATA shares, and the commands that only read DATA."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from boxpaint.datasets import Dataset
+
+_PANEL = "Data"
+_CLASSES_SHOWN = 200
+
+Images = Annotated[
+    Path | None,
+    typer.Option(
+        "--images", metavar="DIR", help="The photos' folder, if they lie apart.", rich_help_panel=_PANEL
+    ),
+]
+Split = Annotated[
+    str | None,
+    typer.Option(
+        "--split", metavar="NAME", help="train, val, test or another split.", rich_help_panel=_PANEL
+    ),
+]
+Protocol = Annotated[
+    str | None,
+    typer.Option(
+        "--protocol",
+        metavar="NAME",
+        help="A paper's selection: coco-stuff (also with -crowds, -full or -full-crowds), vg or lrdiff.",
+        rich_help_panel=_PANEL,
+    ),
+]
+Ids = Annotated[
+    Path | None,
+    typer.Option(
+        "--ids",
+        metavar="FILE",
+        help="Keep only these image ids or file names, one a line.",
+        rich_help_panel=_PANEL,
+    ),
+]
+
+
+def report_problems(dataset: "Dataset") -> None:
+    for problem in dataset.problems:
+        typer.echo(f"Note: {problem}", err=True)
+
+
+def inspect_data(
+    path: Path,
+    *,
+    split: str | None,
+    images: Path | None,
+    protocol: str | None,
+    ids: Path | None,
+    as_json: bool,
+    sheet: Path | None,
+) -> None:
+    from rich.console import Console
+
+    from boxpaint.datasets import read_dataset
+    from boxpaint.datasets.summary import contact_sheet, summarise
+    from boxpaint.files import replacing
+
+    if sheet:
+        _check_output(sheet, (".png", ".jpg", ".jpeg"), path, images)
+    with Console(stderr=True).status("Reading annotations and photos"):
+        dataset = read_dataset(path, split, images=images, protocol=protocol, ids=ids, decode_photos=True)
+    summary = summarise(dataset)
+    typer.echo(json.dumps(summary, indent=2) if as_json else _report(summary))
+    if sheet:
+        with replacing(sheet) as file:
+            contact_sheet(dataset).save(file, "PNG" if sheet.suffix.lower() == ".png" else "JPEG")
+        typer.echo(f"Wrote {sheet}", err=True)
+
+
+def backgrounds(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A data set with captions.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The COCO file to write, for use as DATA.")],
+    model: Annotated[
+        str, typer.Option("--model", "-m", help="A transformers language model: its id or folder.")
+    ] = "google/flan-t5-base",
+    device: Annotated[str, typer.Option(help="Where the model runs, such as cpu or cuda.")] = "cpu",
+    split: Split = None,
+    images: Images = None,
+    protocol: Protocol = None,
+    ids: Ids = None,
+) -> None:
+    """Draw each background's caption from the scene's caption, with a language model."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from boxpaint.backgrounds import with_backgrounds
+    from boxpaint.datasets import read_dataset
+    from boxpaint.datasets.writers import write_coco
+    from boxpaint.errors import BoxpaintError
+
+    _check_output(out, (".json",), data, images)
+    dataset = read_dataset(data, split, images=images, protocol=protocol, ids=ids)
+    report_problems(dataset)
+    if not any(entry.captions for entry in dataset.entries):
+        raise BoxpaintError(f"{data} has no captions. Give a COCO folder that holds captions_*.json")
+    if len({entry.id for entry in dataset.entries}) < len(dataset):
+        raise BoxpaintError(f"The splits of {data} share image ids. Take one at a time, with --split")
+    samples = with_backgrounds(dataset, model, device)
+    write_coco(
+        out, track(samples, "Backgrounds", len(dataset), console=Console(stderr=True)), dataset.classes
+    )
+    typer.echo(out)
+
+
+def _check_output(path: Path, suffixes: tuple[str, ...], *inputs: Path | None) -> None:
+    from boxpaint.errors import BoxpaintError
+
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise BoxpaintError(
+            f"{path} cannot be written. Give a file name that ends in {' or '.join(suffixes)}"
+        )
+    if any(given and path.resolve().is_relative_to(given.resolve()) for given in inputs):
+        raise BoxpaintError(
+            f"{path} is part of the data set, which is never written to. Choose another place"
+        )
+
+
+def _report(summary: dict[str, Any]) -> str:
+    """Plain text, so that names print as they are and the output can be piped."""
+    from rich.cells import cell_len
+
+    splits = ", ".join(f"{name} {count:,}" for name, count in summary["splits"].items())
+    per_image = summary["objects_per_image"]
+    lines = [
+        f"Format    {summary['format']}",
+        f"Images    {summary['images']:,} ({summary['photos']:,} with a photo,"
+        f" {summary['images_without_objects']:,} without objects)",
+        f"Splits    {splits or 'none; training holds out a tenth'}",
+        f"Objects   {summary['objects']:,} ({per_image['min']} to {per_image['max']} an image,"
+        f" median {per_image['median']:g})",
+        *([f"Captions  {summary['captions']:,}"] if summary["captions"] else []),
+        "",
+    ]
+    classes = sorted(summary["classes"].items(), key=lambda pair: -pair[1])
+    width = max(cell_len(name) for name in ["Class", *dict(classes[:_CLASSES_SHOWN])])
+    lines.append(f"{'Class':{width}}    Objects  Side as a share of the image: least, median, most")
+    for name, count in classes[:_CLASSES_SHOWN]:
+        sizes = "".join(f"{value:8.1%}" for value in summary["object_sizes"].get(name, {}).values())
+        lines.append(f"{name}{' ' * (width - cell_len(name))} {count:10,}{sizes}")
+    if len(classes) > _CLASSES_SHOWN:
+        lines.append(f"and {len(classes) - _CLASSES_SHOWN:,} rarer classes, which --json lists")
+    problems = summary["problems"]
+    return "\n".join(
+        [*lines, "", "Problems" if problems else "No problems", *(f"  {line}" for line in problems)]
+    )

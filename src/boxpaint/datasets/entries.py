@@ -1,0 +1,96 @@
+"""What every format's reader makes: entries as the files give them, before any is checked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from boxpaint.datasets.problems import Problems
+from boxpaint.layout.types import extent_of, label_key, tidy
+
+Points = Sequence[Sequence[float]]
+
+
+# Structs that the garbage collector ignores: there may be millions, and none is part of a cycle.
+class Shape(msgspec.Struct, gc=False):
+    label: str
+    # x, y, width, height.
+    box: tuple[float, ...]
+    # A Mask, or a segmentation in COCO's form, which may still be unparsed JSON.
+    outline: Any = None
+    crowd: bool = False
+    prompt: str | None = None
+
+    @classmethod
+    def between(cls, label: str, corners: Points, outline: Any = None) -> "Shape":
+        x0, y0, x1, y1 = extent_of(corners)
+        return cls(label, (x0, y0, x1 - x0, y1 - y0), outline)
+
+    @classmethod
+    def from_polygons(cls, label: str, *polygons: Points) -> "Shape":
+        outline = [[value for point in polygon for value in point] for polygon in polygons]
+        return cls.between(label, [point for polygon in polygons for point in polygon], outline)
+
+
+class Entry(msgspec.Struct, gc=False):
+    """One photo's annotations."""
+
+    # The photo as the annotations name it, and the file that was found for it.
+    name: str
+    photo: str | None
+    # As the source spells it.
+    split: str | None
+    # Width and height as annotated; None if the source does not say.
+    size: tuple[int, int] | None
+    shapes: list[Shape]
+    id: int = -1
+    # The file that holds the shapes, if it holds no other photo's.
+    label_file: str | None = None
+    in_fractions: bool = False
+    captions: tuple[str, ...] = ()
+    background: str | None = None
+
+    @property
+    def canvas(self) -> tuple[int, int]:
+        """The width and height in the shapes' units."""
+        return (1, 1) if self.in_fractions or self.size is None else self.size
+
+
+def size_if_known(width: float | None, height: float | None) -> tuple[int, int] | None:
+    """Tools that could not open a photo write 0 or nothing."""
+    return (round(width), round(height)) if width and height and min(width, height) >= 1 else None
+
+
+@dataclass
+class Classes:
+    """Names and their ids. Spellings that differ in case or spaces are one class, and no two share an id."""
+
+    problems: Problems
+    ids: dict[str, int] = field(default_factory=dict)
+    _spellings: dict[str, str] = field(default_factory=dict)
+    _taken: set[int] = field(default_factory=set)
+    _highest: int = 0
+
+    def add(self, name: str, wanted_id: int | None = None) -> str:
+        """The class's one spelling."""
+        key = label_key(name)
+        if not key:
+            return ""
+        if key not in self._spellings:
+            class_id = self._highest + 1 if wanted_id is None or wanted_id in self._taken else wanted_id
+            self._spellings[key] = tidy(name)
+            self.ids[tidy(name)] = class_id
+            self._taken.add(class_id)
+            self._highest = max(self._highest, class_id)
+        elif wanted_id not in (None, self.ids[self._spellings[key]]):
+            self.problems.add("Classes listed under a second id, merged", name)
+        return self._spellings[key]
+
+    def add_from(self, entries: Sequence[Entry]) -> None:
+        """For formats that give names without ids: new names are numbered in alphabetical order."""
+        names = dict.fromkeys(shape.label for entry in entries for shape in entry.shapes)
+        spellings = {name: self.add(name) for name in sorted(names, key=label_key)}
+        for entry in entries:
+            for shape in entry.shapes:
+                shape.label = spellings[shape.label]

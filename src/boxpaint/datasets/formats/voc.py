@@ -1,0 +1,81 @@
+"""Pascal VOC: one XML file for each photo, and lists of each split's photos in `ImageSets`."""
+
+import re
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from boxpaint.datasets.entries import Entry, Shape, size_if_known
+from boxpaint.datasets.folders import file_name, photo_stem
+from boxpaint.datasets.parsing import number, placed, read_xml
+from boxpaint.datasets.source import Source
+from boxpaint.datasets.splits import names_a_split, standard_split
+from boxpaint.documents import read_lines
+
+
+def read(source: Source, files: list[Path]) -> list[Entry]:
+    entries = []
+    stems = {file.stem for file in files}
+    lists = {folder: _split_lists(source, folder) for folder in {file.parent for file in files}}
+    for file in files:
+        root = read_xml(file)
+        if root.tag != "annotation":
+            source.problems.add("XML files that are not VOC annotations, not read", file)
+            continue
+        splits = lists[file.parent].get(file.stem) or [source.split_of_folder(file.parent)]
+        name, photo = source.photo_of(file, root.findtext("filename"), splits[0], stems)
+        with placed(file):
+            width, height = (
+                _side(root, "size/width", "imagesize/ncols"),
+                _side(root, "size/height", "imagesize/nrows"),
+            )
+        shapes = []
+        for index, item in enumerate(root.findall("object"), 1):
+            with placed(f"{file}, object {index}"):
+                if shape := _shape(item):
+                    shapes.append(shape)
+                else:
+                    source.problems.add("Objects without a <bndbox> or a <polygon>, skipped", file)
+        size = size_if_known(width, height)
+        entries += [Entry(name, photo, split, size, shapes, label_file=str(file)) for split in splits]
+    source.classes.add_from(entries)
+    return entries
+
+
+def _side(root: Element, *tags: str) -> float | None:
+    texts = ((tag, (root.findtext(tag) or "").strip()) for tag in tags)
+    return next((number(text, f"<{tag}>") for tag, text in texts if text), None)
+
+
+def _shape(item: Element) -> Shape | None:
+    label = item.findtext("name") or ""
+    # Roboflow writes <x1>, <y1>, <x2> and so on; the LabelMe website writes <pt><x>, <y></pt>.
+    tags = [tag for tag in item.findall("polygon//*") if re.fullmatch(r"[xy]\d*", tag.tag)]
+    xs, ys = ([number(tag.text, f"<{tag.tag}>") for tag in tags if tag.tag[0] == axis] for axis in "xy")
+    points = list(zip(xs, ys, strict=False))
+    polygon = Shape.from_polygons(label, points) if len(points) >= 3 else None
+    if (box := item.find("bndbox")) is None:
+        return polygon
+    x0, y0, x1, y1 = (number(box.findtext(tag), f"<{tag}>") for tag in ("xmin", "ymin", "xmax", "ymax"))
+    return Shape.between(label, [(x0, y0), (x1, y1)], polygon and polygon.outline)
+
+
+def _split_lists(source: Source, folder: Path) -> dict[str, list[str | None]]:
+    """The splits of each stem, from the nearest `ImageSets` above the annotations."""
+    above = [parent for parent in (folder, *folder.parents) if parent.is_relative_to(source.root.parent)]
+    for image_sets in (found for parent in above for found in source.folders.named(parent, ["ImageSets"])):
+        for place in (*source.folders.named(image_sets, ["Main"]), image_sets, image_sets / "Segmentation"):
+            files = [place / name for name in source.folders.files(place) if name.lower().endswith(".txt")]
+            if lists := {file.stem: file for file in files if names_a_split(file.stem)}:
+                return _read_lists(lists)
+    return {}
+
+
+def _read_lists(lists: dict[str, Path]) -> dict[str, list[str | None]]:
+    has_train = "train" in map(standard_split, lists)
+    splits: dict[str, list[str | None]] = {}
+    for name, file in lists.items():
+        # Without a list of its own, the training set is `trainval`, as in many converted sets.
+        split = "train" if standard_split(name) == "trainval" and not has_train else name
+        for stem in dict.fromkeys(photo_stem(file_name(line)) for line in read_lines(file)):
+            splits.setdefault(stem, []).append(split)
+    return splits

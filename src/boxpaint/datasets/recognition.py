@@ -1,0 +1,118 @@
+"""Telling the format of a folder or a file."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from boxpaint.datasets.formats.yolo import looks_like_labels
+from boxpaint.datasets.parsing import read_json, read_xml
+from boxpaint.datasets.source import Source
+from boxpaint.documents import YAML_SUFFIXES, read_document, reading
+from boxpaint.errors import BoxpaintError
+
+_SUPPORTED = "COCO, YOLO, Pascal VOC, LabelMe, CVAT XML or Visual Genome"
+_ONE_FILE_A_PHOTO = ("voc", "labelme")
+_XML_ROOTS = {"annotation": "voc", "annotations": "cvat"}
+# What a file holds near its start, for one that cannot be parsed.
+_SIGNS = {
+    "coco": rb'"(images|annotations|categories|licenses)"\s*:\s*\[',
+    "labelme": rb'"(shapes|imagePath|imageData)"\s*:',
+    "yolo": rb"(?m)^(names|nc)\s*:",
+    "voc": rb"<annotation[\s>]",
+    "cvat": rb"<annotations[\s>]",
+}
+
+
+def is_layout_file(path: Path) -> bool:
+    """Whether `path` is meant as a layout file, however faulty, rather than as a data set."""
+    suffix = path.suffix.lower()
+    if path.is_dir() or suffix not in (".json", ".jsonl", *YAML_SUFFIXES):
+        return False
+    return not path.exists() or format_of(path) is None
+
+
+def recognise(source: Source) -> tuple[str, list[Path]]:
+    """DATA's format and its annotation files. For YOLO these are its settings files, and may be none."""
+    found: dict[str, list[Path]] = {}
+    voc_folders = set()
+    for file in source.files:
+        # Parsing is slow, so one VOC file speaks for the other XML files in its folder.
+        name = "voc" if file.suffix.lower() == ".xml" and file.parent in voc_folders else format_of(file)
+        if name:
+            found.setdefault(name, []).append(file)
+        if name == "voc":
+            voc_folders.add(file.parent)
+    if "sg2im" in found:
+        found.pop("vg", None)
+    if len(found) == 1:
+        return found.popitem()
+    if found:
+        return _choose(source, found)
+    if looks_like_labels(source):
+        return "yolo", []
+    if source.path.suffix.lower() in (".json", *YAML_SUFFIXES) and source.path.is_file():
+        read_document(source.path)  # A syntax error says more than the message below.
+    raise BoxpaintError(
+        f"{source.path} holds no annotations in a known format ({_SUPPORTED})."
+        " Give the unpacked folder or the annotation file; name photos that lie apart with --images"
+    )
+
+
+def _choose(source: Source, found: dict[str, list[Path]]) -> tuple[str, list[Path]]:
+    # A settings file at the top says what the folder is; other formats are what it was converted from.
+    if any(file.parent == source.root for file in found.get("yolo", ())):
+        for name in sorted(found.keys() - {"yolo"}):
+            source.problems.add("Annotations in another format, not read", found[name][0])
+        return "yolo", found["yolo"]
+    places = [
+        f"\n  {name}: {place}"
+        for name, files in found.items()
+        for place in list(
+            dict.fromkeys(file.parent if name in _ONE_FILE_A_PHOTO else file for file in files)
+        )[:3]
+    ]
+    raise BoxpaintError(
+        f"{source.path} holds annotations in several formats. Give the file or folder of one as DATA,"
+        f" or move the others away:{''.join(places)}"
+    )
+
+
+def format_of(file: Path) -> str | None:
+    suffix = file.suffix.lower()
+    if suffix == ".h5":
+        return "sg2im" if (file.parent / "vocab.json").exists() else None
+    if suffix not in (".json", ".xml", ".data", *YAML_SUFFIXES) or not file.is_file():
+        return None
+    with reading(file), file.open("rb") as opened:
+        start = opened.read(2**16)
+    try:
+        if suffix == ".json":
+            return _json_format(file, start)
+        if suffix == ".xml":
+            return "cvat" if re.search(_SIGNS["cvat"], start) else _XML_ROOTS.get(read_xml(file).tag)
+        if suffix == ".data":
+            return "yolo" if re.search(rb"\b(names|classes)\s*=", start) else None
+        return "yolo" if _is_yolo_settings(read_document(file)) else None
+    except BoxpaintError:
+        # Its reader will say what is wrong with it.
+        return next((name for name, sign in _SIGNS.items() if re.search(sign, start)), None)
+
+
+def _json_format(file: Path, start: bytes) -> str | None:
+    if re.match(rb"(\xef\xbb\xbf)?\s*\[", start):
+        return "vg" if b'"object_id"' in start and re.search(rb'"objects"\s*:', start) else None
+    fields = read_json(file, dict[str, msgspec.Raw])
+    if "objects" in fields:
+        return None
+    if "shapes" in fields and ("imagePath" in fields or "imageWidth" in fields):
+        return "labelme"
+    lists = [memoryview(fields[key])[:1] == b"[" for key in ("images", "annotations") if key in fields]
+    return "coco" if lists and all(lists) else None
+
+
+def _is_yolo_settings(content: object) -> bool:
+    if not isinstance(content, dict) or "objects" in content:
+        return False
+    # The files that describe YOLO's networks have `nc` too.
+    return "names" in content or ("nc" in content and "train" in content)

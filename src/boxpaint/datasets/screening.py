@@ -1,0 +1,111 @@
+"""Leaving out what cannot be used, and counting it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from os import cpu_count
+
+from boxpaint.datasets.entries import Entry, Shape
+from boxpaint.datasets.photos import decodes, looks_whole, read_header
+from boxpaint.datasets.problems import Problems
+from boxpaint.layout import Box
+from boxpaint.layout.limits import MAX_OBJECTS, MAX_OVERHANG, SIZE_LIMITS, size_is_allowed
+
+# As shares of the image: a side that counts as none, and an overhang that is only rounding.
+_NO_SIDE = 1e-9
+_ROUNDING = 0.005
+
+
+def screen_photos(entries: list[Entry], problems: Problems, thorough: bool) -> list[Entry]:
+    """A split without any photo is kept for its layouts. `thorough` decodes every photo."""
+    with_photos = {entry.split for entry in entries if entry.photo}
+    photos = [entry.photo for entry in entries if entry.photo]
+    if thorough:
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            corrupt = {
+                photo for photo, good in zip(photos, pool.map(decodes, photos), strict=True) if not good
+            }
+    else:
+        corrupt = {photo for photo in photos if not looks_whole(photo)}
+    kept = []
+    for entry in entries:
+        if entry.photo in corrupt:
+            problems.add("Corrupt or oversized photos, skipped", entry.photo)
+        elif entry.photo is None and entry.split in with_photos:
+            problems.add("Images whose photo is missing, skipped", entry.name)
+        else:
+            if entry.photo is None:
+                problems.add("Images without photos, usable as layouts only (see --images)", entry.name)
+            elif thorough:
+                _compare_sizes(entry, entry.photo, problems)
+            kept.append(entry)
+    return kept
+
+
+def _compare_sizes(entry: Entry, photo: str, problems: Problems) -> None:
+    if entry.size and (header := read_header(photo)) and entry.size != header.upright_size:
+        if entry.size == header.stored_size:
+            problems.add("Photos labelled before their EXIF rotation, boxes turned with them", photo)
+        else:
+            problems.add("Photos of another size than their annotations say, boxes scaled to fit", photo)
+
+
+def screen_sizes(entries: list[Entry], problems: Problems) -> list[Entry]:
+    """Boxes in pixels need a size: the annotations', or else the photo's."""
+    kept = []
+    for entry in entries:
+        if entry.size is None and not entry.in_fractions:
+            header = read_header(entry.photo) if entry.photo else None
+            if header is None:
+                problems.add("Images of unknown size, skipped (give their photos with --images)", entry.name)
+                continue
+            entry.size = header.upright_size
+        if entry.size and not size_is_allowed(entry.size):
+            problems.add(f"Images beyond the limit ({SIZE_LIMITS}), skipped", entry.name)
+        elif len(entry.shapes) > MAX_OBJECTS:
+            problems.add(f"Images beyond the limit of {MAX_OBJECTS:,} objects, skipped", entry.name)
+        else:
+            kept.append(entry)
+    return kept
+
+
+def screen_shapes(entries: list[Entry], problems: Problems) -> None:
+    for entry in entries:
+        width, height = entry.canvas
+        least = _NO_SIDE * max(width, height)
+        kept = []
+        for shape in entry.shapes:
+            x, y, w, h = shape.box
+            # Nearly every box is plainly inside, and a large set cannot afford a call for each.
+            inside = x >= 0 and y >= 0 and w > least and h > least and x + w <= width and y + h <= height
+            if (inside and shape.label and not shape.crowd) or _keep_odd_shape(shape, entry, problems):
+                kept.append(shape)
+        entry.shapes = kept
+
+
+def _keep_odd_shape(shape: Shape, entry: Entry, problems: Problems) -> bool:
+    x0, y0, x1, y1 = _in_fractions(shape.box, entry.canvas)
+    overhang = max(-x0, -y0, x1 - 1, y1 - 1)
+    if shape.crowd:
+        kind = "Crowd regions, which are not objects"
+    elif not shape.label:
+        kind = "Boxes without a label"
+    elif not (x1 - x0 > _NO_SIDE and y1 - y0 > _NO_SIDE):
+        kind = "Boxes of zero size"
+    elif overhang > MAX_OVERHANG or max(x0, y0) >= 1 or min(x1, y1) <= 0:
+        kind = "Boxes far outside their image" + entry.in_fractions * " (YOLO takes fractions, not pixels)"
+    else:
+        if overhang > _ROUNDING:
+            problems.add("Boxes a little outside their image, clipped", entry.name)
+        return True
+    problems.add(f"{kind}, skipped", entry.name)
+    return False
+
+
+def _in_fractions(box: tuple[float, ...], canvas: tuple[int, int]) -> Box:
+    x, y, w, h = box
+    return x / canvas[0], y / canvas[1], (x + w) / canvas[0], (y + h) / canvas[1]
+
+
+def clipped_box(box: tuple[float, ...], canvas: tuple[int, int]) -> Box:
+    """A shape's box as corners in fractions, within the image."""
+    x0, y0, x1, y1 = _in_fractions(box, canvas)
+    return max(0.0, x0), max(0.0, y0), min(1.0, x1), min(1.0, y1)

@@ -1,0 +1,183 @@
+"""Writing annotations as COCO, YOLO or Pascal VOC, one sample at a time. Photos are not copied."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, BinaryIO
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+import numpy as np
+
+from boxpaint.datasets.dataset import Sample
+from boxpaint.datasets.outlines import encode_mask
+from boxpaint.documents import yaml_text
+from boxpaint.errors import BoxpaintError, suggest
+from boxpaint.files import replacing, write_whole
+from boxpaint.layout import LayoutObject, label_key
+
+Size = tuple[int, int]
+
+
+def write_coco(
+    path: Path,
+    samples: Iterable[Sample],
+    classes: Mapping[str, int],
+    image_fields: Callable[[int], Mapping[str, Any]] | None = None,
+) -> None:
+    """One JSON file. `image_fields(position)` gives more keys for that image's record."""
+    class_of = _class_finder(classes)
+    annotation_id = 0
+    # Annotations follow all the images in the file, so they wait on disk meanwhile.
+    with replacing(path) as file, tempfile.TemporaryFile(dir=path.parent) as annotations:
+        categories = [{"id": class_id, "name": name} for name, class_id in classes.items()]
+        file.write(
+            b'{"info": {}, "licenses": [],\n"categories": %b,\n"images": [' % json.dumps(categories).encode()
+        )
+        for position, sample in enumerate(samples):
+            size = _size(sample)
+            name = (
+                os.path.relpath(sample.image_path, path.parent) if sample.image_path else str(sample.image_id)
+            )
+            image = {
+                "id": sample.image_id,
+                "file_name": Path(name).as_posix(),
+                "width": size[0],
+                "height": size[1],
+            }
+            image |= _given(caption=sample.layout.prompt, background=sample.layout.background)
+            _write_item(
+                file, {**image, **(image_fields(position) if image_fields else {})}, first=position == 0
+            )
+            for item in sample.layout.objects:
+                annotation_id += 1
+                ids = {
+                    "id": annotation_id,
+                    "image_id": sample.image_id,
+                    "category_id": classes[class_of(item)],
+                }
+                _write_item(annotations, ids | _coco_shape(item, size), first=annotation_id == 1)
+        file.write(b'\n],\n"annotations": [')
+        annotations.seek(0)
+        shutil.copyfileobj(annotations, file)
+        file.write(b"\n]}\n")
+
+
+def write_yolo(folder: Path, samples: Iterable[Sample], classes: Mapping[str, int]) -> None:
+    """`labels/` and `data.yaml`, for photos in `images/`. Classes are numbered from 0 in their order."""
+    class_of, indices = _class_finder(classes), {name: index for index, name in enumerate(classes)}
+    splits = {}
+    for sample in samples:
+        name, lines = _photo_name(sample, folder / "images"), []
+        for item in sample.layout.objects:
+            x0, y0, x1, y1 = item.box
+            values = ((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0)
+            lines.append(f"{indices[class_of(item)]} {' '.join(f'{value:.8f}' for value in values)}\n")
+        write_whole(folder / "labels" / name.with_suffix(".txt"), "".join(lines))
+        if sample.split and name.parts[0] == sample.split:
+            splits[sample.split] = f"images/{sample.split}"
+    # Ultralytics wants both `train` and `val`.
+    places = splits or {"train": "images", "val": "images"}
+    write_whole(folder / "data.yaml", yaml_text({**places, "nc": len(classes), "names": list(classes)}))
+
+
+def write_voc(folder: Path, samples: Iterable[Sample], classes: Mapping[str, int]) -> None:
+    """`Annotations/` and `ImageSets/Main/`, for photos in `JPEGImages/` or `images/`."""
+    class_of = _class_finder(classes)
+    lists: dict[str, BinaryIO] = {}
+    with ExitStack() as stack:
+        for sample in samples:
+            name, split = (
+                _photo_name(sample, folder / "JPEGImages", folder / "images"),
+                sample.split or "train",
+            )
+            write_whole(folder / "Annotations" / name.with_suffix(".xml"), _voc_xml(sample, name, class_of))
+            if split not in lists:
+                lists[split] = stack.enter_context(
+                    replacing(folder / "ImageSets" / "Main" / Path(f"{split}.txt").name)
+                )
+            lists[split].write(f"{name.with_suffix('').as_posix()}\n".encode())
+
+
+def _class_finder(classes: Mapping[str, int]) -> Callable[[LayoutObject], str]:
+    names = {label_key(name): name for name in classes}
+
+    def class_of(item: LayoutObject) -> str:
+        if label_key(item.label) not in names:
+            raise BoxpaintError(f"{item.label!r} is not one of the classes. {suggest(item.label, classes)}")
+        return names[label_key(item.label)]
+
+    return class_of
+
+
+def _size(sample: Sample) -> Size:
+    if sample.layout.size is None:
+        raise BoxpaintError(
+            f"Image {sample.image_id} has no size, and this format is in pixels. Give its layout one"
+        )
+    return sample.layout.size
+
+
+def _photo_name(sample: Sample, *photo_folders: Path) -> Path:
+    """The photo's path below the folder of photos. One from elsewhere keeps its name and its split."""
+    if sample.image_path is None:
+        return Path(Path(sample.split or "").name, f"{sample.image_id}.jpg")
+    photo = sample.image_path.absolute()
+    inside = (
+        photo.relative_to(top) for top in map(Path.absolute, photo_folders) if photo.is_relative_to(top)
+    )
+    return next(inside, Path(Path(sample.split or "").name, photo.name))
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value}
+
+
+def _write_item(file: Any, item: Mapping[str, Any], first: bool) -> None:
+    file.write((b"\n" if first else b",\n") + json.dumps(item).encode())
+
+
+def _coco_shape(item: LayoutObject, size: Size) -> dict[str, Any]:
+    x0, y0, x1, y1 = (value * size[axis % 2] for axis, value in enumerate(item.box))
+    area = (x1 - x0) * (y1 - y0)
+    segmentation: Any = []
+    if item.polygon:
+        points = np.array(item.polygon) * size
+        (xs, ys), segmentation = points.T, [points.round(3).ravel().tolist()]
+        area = abs(float(xs @ np.roll(ys, 1) - ys @ np.roll(xs, 1))) / 2
+    elif outline := item.outline(size):
+        segmentation, area = encode_mask(outline), sum(outline.histogram()[128:])
+    box = [round(value, 3) for value in (x0, y0, x1 - x0, y1 - y0)]
+    shape = {"bbox": box, "area": round(area, 3), "iscrowd": 0, "segmentation": segmentation}
+    return shape | _given(prompt=item.prompt)
+
+
+def _voc_xml(sample: Sample, name: Path, class_of: Callable[[LayoutObject], str]) -> bytes:
+    width, height = _size(sample)
+    root = Element("annotation")
+    _add_children(root, filename=name.name)
+    _add_children(SubElement(root, "size"), width=width, height=height, depth=3)
+    for item in sample.layout.objects:
+        element = SubElement(root, "object")
+        _add_children(element, name=class_of(item), pose="Unspecified", truncated=0, difficult=0)
+        (xmin, xmax), (ymin, ymax) = (
+            _whole_pixels(*item.box[::2], width),
+            _whole_pixels(*item.box[1::2], height),
+        )
+        _add_children(SubElement(element, "bndbox"), xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax)
+    indent(root)
+    return tostring(root) + b"\n"
+
+
+def _whole_pixels(low: float, high: float, side: int) -> tuple[int, int]:
+    """Many readers of VOC take only whole numbers. No box is rounded away."""
+    start = min(round(low * side), side - 1)
+    return start, max(round(high * side), start + 1)
+
+
+def _add_children(parent: Element, **texts: object) -> None:
+    for tag, text in texts.items():
+        SubElement(parent, tag).text = str(text)
