@@ -1,0 +1,26 @@
+"""The `boxpaint` command. Each command imports its library code when it runs, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from boxpaint.cli.train import train
+from boxpaint.errors import BoxpaintError
+
+app = typer.Typer(
+    help="Draw labelled boxes or masks, get a picture with each object in its place.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(train)
+app.callback()(lambda: None)
+
+
+def main() -> None:
+    try:
+        app(prog_name="boxpaint")
+    except (BoxpaintError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

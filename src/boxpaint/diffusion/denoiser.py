@@ -1,0 +1,35 @@
+"""The contract between models and solvers: a noisy sample and its level give an estimate of the clean one."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class NoiseLevel(NamedTuple):
+    """A noisy sample is `alpha * clean + sigma * noise`. `time` is the model's own name for this level."""
+
+    alpha: float
+    sigma: float
+    time: float
+
+    @property
+    def log_snr(self) -> float:
+        """log(alpha / sigma), the lambda of DPM-Solver."""
+        return math.log(self.alpha / self.sigma) if self.sigma else math.inf
+
+    def noise_in(self, sample: Tensor, clean: Tensor) -> Tensor:
+        return (sample - self.alpha * clean) / self.sigma
+
+
+CLEAN = NoiseLevel(1, 0, 0)
+
+
+class Estimate(NamedTuple):
+    clean: Tensor
+    # Improved DDPM's learned variance: 0 picks the posterior's and 1 the forward step's, mixed in logarithms.
+    variance_mix: Tensor | None = None
+
+
+Denoiser = Callable[[Tensor, NoiseLevel], Estimate]

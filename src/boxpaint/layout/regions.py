@@ -1,0 +1,60 @@
+"""A layout seen through a rectangle of its canvas: a training crop or a tile."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from boxpaint.layout.types import Box, Layout, LayoutObject
+
+WHOLE: Box = (0, 0, 1, 1)
+
+
+@dataclass(frozen=True)
+class Region:
+    """`box` is in fractions of the canvas. The region is mirrored, then flipped, then transposed."""
+
+    box: Box = WHOLE
+    mirror: bool = False
+    flip: bool = False
+    transpose: bool = False
+
+    def visible(self, boxes: np.ndarray, least: tuple[float, float]) -> np.ndarray:
+        """Indices of the boxes that show here. A cut one needs `least` of the region's width and height."""
+        corner, far_corner = np.array(self.box[:2]), np.array(self.box[2:])
+        seen = np.minimum(boxes[:, 2:], far_corner) - np.maximum(boxes[:, :2], corner)
+        enough = np.minimum((far_corner - corner) * least, (boxes[:, 2:] - boxes[:, :2]) / 2)
+        return np.flatnonzero((seen >= enough).all(axis=1))
+
+    def boxes(self, boxes: np.ndarray) -> np.ndarray:
+        """Boxes of the canvas, clipped, in fractions of the region."""
+        x0, y0, x1, y1 = self.box
+        boxes = ((boxes - (x0, y0, x0, y0)) / (x1 - x0, y1 - y0, x1 - x0, y1 - y0)).clip(0, 1)
+        if self.mirror:
+            boxes[:, [0, 2]] = 1 - boxes[:, [2, 0]]
+        if self.flip:
+            boxes[:, [1, 3]] = 1 - boxes[:, [3, 1]]
+        return boxes[:, [1, 0, 3, 2]] if self.transpose else boxes
+
+    def pixels(self, image: Image.Image, size: tuple[int, int], resampling: Image.Resampling) -> np.ndarray:
+        """The region of an image of the whole canvas, as (height, width, ...) for this (width, height)."""
+        x0, y0, x1, y1 = self.box
+        crop = x0 * image.width, y0 * image.height, x1 * image.width, y1 * image.height
+        array = np.asarray(image.resize(size[::-1] if self.transpose else size, resampling, crop))
+        array = array[:: -1 if self.flip else 1, :: -1 if self.mirror else 1]
+        return np.array(array.swapaxes(0, 1) if self.transpose else array, order="C")
+
+    def coverage(self, item: LayoutObject, grid: tuple[int, int]) -> np.ndarray:
+        """How much of each cell of a grid over the region the outline covers; 0 for a plain box."""
+        across, down = grid[::-1] if self.transpose else grid
+        x0, y0, x1, y1 = self.box
+        samples_per_cell = 4
+        size = round(samples_per_cell * across / (x1 - x0)), round(samples_per_cell * down / (y1 - y0))
+        outline = item.outline(size)
+        if outline is None:
+            return np.zeros(grid[::-1], np.float32)
+        return self.pixels(outline, grid, Image.Resampling.BOX) / np.float32(255)
+
+
+def box_array(layout: Layout) -> np.ndarray:
+    return np.array([item.box for item in layout.objects], np.float64).reshape(-1, 4)

@@ -1,0 +1,57 @@
+"""Between pictures and the tensors that a network denoises."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from boxpaint.errors import BoxpaintError
+from boxpaint.models.config import CodecConfig
+
+
+class Codec:
+    """Pixels are (batch, height, width, 3) bytes."""
+
+    def __init__(self, config: CodecConfig, device: torch.device, folder: Path = Path()) -> None:
+        self.config, self.device = config, device
+        self.mean = torch.tensor(config.mean, device=device)[:, None, None]
+        self.autoencoder = None
+        if name := config.autoencoder:
+            self.autoencoder = load_autoencoder(folder / name if (folder / name).is_dir() else name).to(device)
+
+    @torch.no_grad()
+    def encode(self, pixels: np.ndarray) -> Tensor:
+        values = torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2) / 127.5 - 1
+        if self.autoencoder is not None:
+            values = self.autoencoder.encode(values).latent_dist.mode()
+        return (values - self.mean) / self.config.spread
+
+    @torch.no_grad()
+    def decode(self, sample: Tensor) -> np.ndarray:
+        values = sample * self.config.spread + self.mean
+        if self.autoencoder is not None:
+            values = self.autoencoder.decode(values).sample
+        if not values.isfinite().all():
+            raise BoxpaintError("The model gave a picture that is not finite. Try float32 or a lower guidance.")
+        return ((values + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
+
+
+def load_autoencoder(name: str | Path) -> Any:
+    try:
+        from diffusers import AutoencoderKL
+    except ImportError:
+        raise BoxpaintError("Latent models need diffusers: install boxpaint with its [latent] extra.") from None
+    try:
+        autoencoder, report = AutoencoderKL.from_pretrained(str(name), output_loading_info=True)
+    except (OSError, ValueError) as error:
+        raise BoxpaintError(f"{name} is not a diffusers AutoencoderKL: {str(error).splitlines()[0]}") from None
+    if report["missing_keys"]:
+        raise BoxpaintError(f"{name} is not a diffusers AutoencoderKL: it lacks {report['missing_keys'][0]}.")
+    autoencoder.enable_slicing()
+    autoencoder.enable_tiling()
+    # The default tile is the autoencoder's training size, and would cut seams into ordinary pictures.
+    factor = 2 ** (len(autoencoder.config.block_out_channels) - 1)
+    autoencoder.tile_sample_min_size, autoencoder.tile_latent_min_size = 1024, 1024 // factor
+    return autoencoder.eval().requires_grad_(False)

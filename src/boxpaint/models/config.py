@@ -1,0 +1,101 @@
+"""What a model folder says about itself. No torch, so that a layout is checked against it at once."""
+
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from boxpaint.errors import BoxpaintError, suggest
+from boxpaint.layout import Layout, label_key
+from boxpaint.layout.types import Size, name_object
+from boxpaint.networks.config import NetworkConfig
+from boxpaint.validation import Record
+
+MODEL_FORMAT = 1
+
+Sampler = Literal["multistep", "dpm-solver", "ddim", "ancestral"]
+
+
+class Sampling(Record):
+    sampler: Sampler
+    # Evaluations of the denoiser. With guidance other than 1, each is two passes of the network.
+    steps: int = Field(ge=1, le=1000)
+    guidance: float = Field(ge=0, le=100)
+
+
+def paper_sampling(guidance: float) -> Sampling:
+    return Sampling(sampler="dpm-solver", steps=25, guidance=guidance)
+
+
+class CodecConfig(Record):
+    """The network sees `(value - mean) / spread`, of pixels from -1 to 1 or of an autoencoder's latents."""
+
+    mean: tuple[float, ...] = (0,)
+    spread: PositiveFloat = 1
+    # A diffusers AutoencoderKL: a Hugging Face id, or a folder inside the model's.
+    autoencoder: str | None = None
+    factor: PositiveInt = 1
+
+
+class ModelConfig(Record):
+    format_version: int = MODEL_FORMAT
+    network: NetworkConfig
+    # Each label's row in the network's class table.
+    classes: dict[str, int]
+    # "clean" runs on the straight flow, and "noise" on DDPM's schedule.
+    prediction: Literal["clean", "noise"]
+    codec: CodecConfig = CodecConfig()
+    # The default canvas: a typical training photo at the working scale.
+    size: Size
+    # The side of the training crops, in pixels. None if the model saw whole pictures squashed to `size`.
+    window: PositiveInt | None = None
+    # Each label's usual side in training, in pixels.
+    object_sides: dict[str, PositiveFloat] = Field(default_factory=dict)
+    sampling: Sampling
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_version(cls, data: Any) -> Any:
+        return check_format_version(data, MODEL_FORMAT)
+
+    @model_validator(mode="after")
+    def _check_against_network(self) -> Self:
+        if not all(0 < row < self.network.class_rows - 1 for row in self.classes.values()):
+            raise ValueError(f"the network has rows 1 to {self.network.class_rows - 2} for classes, and no others")
+        if any(side % self.stride for side in (*self.size, self.window or 0)):
+            raise ValueError(f"size and window must be multiples of {self.stride} for this network")
+        return self
+
+    @property
+    def stride(self) -> int:
+        """In pixels: each side of the network's canvas is a multiple of this."""
+        return self.network.stride * self.codec.factor
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """From a label's key to the model's spelling of it."""
+        return {label_key(label): label for label in self.classes}
+
+    def row(self, label: str) -> int:
+        return self.classes[self.labels[label_key(label)]]
+
+    def check(self, layout: Layout, source: object) -> None:
+        """Refuses a layout, which came from `source`, if the model could not draw all of its objects."""
+        for index, item in enumerate(layout.objects):
+            if label_key(item.label) not in self.labels:
+                problem = f"the model has no such label. {suggest(item.label, self.classes)}"
+                raise BoxpaintError(f"{source}: {name_object(index, item.label)}: {problem}")
+        most = self.network.max_objects
+        if most is not None and len(layout.objects) > most:
+            raise BoxpaintError(
+                f"{source}: {len(layout.objects)} objects, but this model takes at most {most}."
+                " Remove some, or use a model of the default recipe, which takes any number."
+            )
+
+
+def check_format_version(data: Any, known: int) -> Any:
+    """Runs before all other checks, whose complaints about a newer format would mislead."""
+    version = data.get("format_version") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > known:
+        raise ValueError(f"format version {version} is newer than this boxpaint reads ({known}). Upgrade boxpaint")
+    return data

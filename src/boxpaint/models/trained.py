@@ -1,0 +1,52 @@
+"""A LayoutDiffusion network as a denoiser."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from boxpaint.devices import autocast
+from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
+from boxpaint.diffusion.schedules import LinearBetas, Schedule, StraightFlow
+from boxpaint.models.codecs import Codec
+from boxpaint.models.config import ModelConfig
+from boxpaint.networks.tokens import Scene, tokenize
+from boxpaint.networks.unet import Condition, LayoutUNet
+
+
+@dataclass
+class TrainedModel:
+    config: ModelConfig
+    network: LayoutUNet
+    codec: Codec
+    dtype: torch.dtype = torch.float32
+
+    @property
+    def device(self) -> torch.device:
+        return self.codec.device
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return StraightFlow() if self.config.prediction == "clean" else LinearBetas()
+
+    def condition(self, scenes: Sequence[Scene | None], height: int, width: int) -> Condition:
+        with autocast(self.device, self.dtype):
+            return self.network.condition(tokenize(scenes, self.config.network).to(self.device), height, width)
+
+    def output(self, x: Tensor, time: float, condition: Condition) -> Tensor:
+        with autocast(self.device, self.dtype):
+            return self.network(x, x.new_full((len(x),), time), condition)
+
+    def denoiser(self, scenes: Sequence[Scene | None], height: int, width: int) -> Denoiser:
+        """For a batch with one sample a scene. The layout is encoded here, once."""
+        condition = self.condition(scenes, height, width)
+
+        def denoise(x: Tensor, level: NoiseLevel) -> Estimate:
+            predicted, *variance = self.output(x, level.time, condition).split(x.shape[1], dim=1)
+            if self.config.prediction == "noise":
+                predicted = (x - level.sigma * predicted) / level.alpha
+            return Estimate(predicted, (variance[0] + 1) / 2 if variance else None)
+
+        return denoise

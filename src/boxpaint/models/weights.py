@@ -1,0 +1,54 @@
+"""Reading and writing a network's tensors. Loading is strict, and never runs pickled code."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from boxpaint.errors import BoxpaintError
+from boxpaint.files import write_whole
+from boxpaint.models.config import ModelConfig
+from boxpaint.models.folder import CONFIG_FILE, WEIGHTS_FILE
+from boxpaint.networks.config import NetworkConfig
+from boxpaint.networks.unet import LayoutUNet
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise BoxpaintError(f"{path} is missing, cut short or not a safetensors file: {error}") from None
+
+
+def write_model(folder: Path, config: ModelConfig, weights: Mapping[str, Tensor], dtype: torch.dtype) -> None:
+    """The config comes last, so a folder that has one has its weights too."""
+    tensors = {name: tensor.detach().to("cpu", dtype).contiguous() for name, tensor in weights.items()}
+    write_whole(folder / WEIGHTS_FILE, save(tensors))
+    write_whole(folder / CONFIG_FILE, config.model_dump_json(indent=2) + "\n")
+
+
+def shape_mismatch(found: Mapping[str, Tensor], wanted: Mapping[str, tuple[int, ...]]) -> str | None:
+    for name, shape in wanted.items():
+        if name not in found:
+            return f"it lacks {name}"
+        if tuple(found[name].shape) != shape:
+            return f"{name} has shape {list(found[name].shape)}, not {list(shape)}"
+    return next((f"{name} has no place in the network" for name in found if name not in wanted), None)
+
+
+def empty_network(config: NetworkConfig) -> LayoutUNet:
+    """Shapes without memory."""
+    with torch.device("meta"):
+        return LayoutUNet(config)
+
+
+def build_network(config: NetworkConfig, weights: Mapping[str, Tensor], source: object) -> LayoutUNet:
+    network = empty_network(config)
+    shapes = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
+    if mismatch := shape_mismatch(weights, shapes):
+        raise BoxpaintError(f"{source} does not fit its config: {mismatch}.")
+    network.load_state_dict(weights, assign=True)
+    return network.to(torch.float32, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]

@@ -1,0 +1,60 @@
+"""The shape of a network. No torch."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from boxpaint.validation import Record
+
+NORM_GROUPS = 32
+
+
+class NetworkConfig(Record):
+    """The defaults of the last block are the published network's; the default recipe changes them."""
+
+    channels: PositiveInt = 3
+    # Rows of the class table: the whole image, then the classes, then padding.
+    class_rows: int = Field(ge=2)
+    width: PositiveInt
+    multipliers: tuple[PositiveInt, ...] = Field(min_length=1)
+    blocks_per_level: PositiveInt
+    # Downsampling factors, counted in patches, at which attention follows each block.
+    attention_factors: tuple[PositiveInt, ...]
+    head_width: PositiveInt
+    dropout: float = Field(default=0, ge=0, lt=1)
+    layout_width: PositiveInt
+    layout_depth: NonNegativeInt
+    layout_heads: PositiveInt
+    attention: Literal["object-aware", "cross", "self"] = "object-aware"
+
+    # The published networks attend to padding, so their padded length is part of the model. None masks it.
+    slots: int | None = Field(default=10, ge=3)
+    learned_variance: bool = True
+    patch: PositiveInt = 1
+    painted: bool = False
+    masks: bool = False
+    # "position" normalises each position alone, so that a bare or large canvas looks like a training crop.
+    norm: Literal["group", "position"] = "group"
+    resampling_blocks: bool = True
+
+    @model_validator(mode="after")
+    def _check_widths(self) -> Self:
+        if self.width % NORM_GROUPS or self.layout_width % NORM_GROUPS:
+            raise ValueError(f"width and layout_width must be multiples of {NORM_GROUPS}")
+        if self.layout_width % self.layout_heads:
+            raise ValueError("layout_heads must divide layout_width")
+        attended = [m for level, m in enumerate(self.multipliers) if 2**level in self.attention_factors]
+        if any(self.width * m % self.head_width for m in (*attended, self.multipliers[-1])):
+            raise ValueError("head_width must divide the width of each level that has attention")
+        if self.masks and not self.painted:
+            raise ValueError("masks need the painted layout")
+        return self
+
+    @property
+    def stride(self) -> int:
+        """Each side of the input must be a multiple of this."""
+        return self.patch * 2 ** (len(self.multipliers) - 1)
+
+    @property
+    def max_objects(self) -> int | None:
+        return None if self.slots is None else self.slots - 2

@@ -1,0 +1,61 @@
+"""Layouts as the tensors that the network reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from boxpaint.networks.config import NetworkConfig
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One layout's objects on one window of the canvas."""
+
+    rows: np.ndarray  # (objects,) rows of the class table
+    boxes: np.ndarray  # (objects, 4) x0, y0, x1, y1 in fractions of the window
+    masks: np.ndarray | None = None  # (objects, height, width) coverage of each patch; all 0 for a plain box
+
+
+class Tokens(NamedTuple):
+    """Slot 0 is the whole image, objects follow, and the rest is padding."""
+
+    rows: Tensor  # (batch, slots)
+    boxes: Tensor  # (batch, slots, 4)
+    used: Tensor  # (batch, slots), False on padding
+    masks: Tensor | None  # (batch, slots, height, width)
+
+    def to(self, device: torch.device) -> "Tokens":
+        masks = None if self.masks is None else self.masks.to(device)
+        return Tokens(self.rows.to(device), self.boxes.to(device), self.used.to(device), masks)
+
+
+def tokenize(scenes: Sequence[Scene | None], config: NetworkConfig) -> Tokens:
+    """None is "no condition", for guidance. The published networks do not tell it from "no objects"."""
+    slots = config.slots or 1 + max(len(scene.rows) if scene else 0 for scene in scenes)
+    padding_row = config.class_rows - 1
+    rows = np.full((len(scenes), slots), padding_row, np.int64)
+    boxes = np.zeros((len(scenes), slots, 4), np.float32)
+    used = np.zeros((len(scenes), slots), bool)
+    masks = None
+    rows[:, 0], boxes[:, 0], used[:, 0] = 0, (0, 0, 1, 1), True
+    for index, scene in enumerate(scenes):
+        if scene is None:
+            if config.slots is None:
+                rows[index, 0] = padding_row  # Masked padding leaves this row free to be the null token.
+            continue
+        objects = index, slice(1, 1 + len(scene.rows))
+        rows[objects], boxes[objects], used[objects] = scene.rows, scene.boxes, True
+        if scene.masks is not None:
+            if masks is None:
+                masks = np.zeros((len(scenes), slots, *scene.masks.shape[1:]), np.float32)
+            masks[objects] = scene.masks
+    return Tokens(
+        torch.from_numpy(rows),
+        torch.from_numpy(boxes),
+        torch.from_numpy(used),
+        None if masks is None else torch.from_numpy(masks),
+    )

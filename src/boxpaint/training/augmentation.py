@@ -1,0 +1,56 @@
+"""Which part of a photo an example shows."""
+
+import math
+
+import numpy as np
+
+from boxpaint.layout import Box
+from boxpaint.layout.regions import WHOLE, Region
+
+
+def crop_shapes(window: int, stride: int) -> list[tuple[int, int]]:
+    """Steps take turns through these (width, height), so that a model learns canvases of any aspect."""
+
+    def side(share: float) -> int:
+        return max(1, round(window * share / stride)) * stride
+
+    square, long, short, small = side(1), side(1.25), side(0.75), side(0.625)
+    return [(square, square), (long, short), (square, square), (short, long), (small, small)]
+
+
+def scaled_crop(
+    photo: tuple[int, int],
+    side: float,
+    shape: tuple[int, int],
+    max_zoom: float,
+    any_orientation: bool,
+    random: np.random.Generator,
+) -> Region:
+    """A crop of `shape` from the photo scaled to the area of a square of `side`, and zoomed in a little."""
+    mirror, flip, transpose = random.random(3) < (0.5, 0.5 * any_orientation, 0.5 * any_orientation)
+    width, height = shape[::-1] if transpose else shape
+    scale = side / math.sqrt(photo[0] * photo[1]) * max_zoom ** random.random()
+    scale = max(scale, width / photo[0], height / photo[1])
+    box = _placed(width / scale / photo[0], height / scale / photo[1], random)
+    return Region(box, bool(mirror), bool(flip), bool(transpose))
+
+
+def paper_crop(photo: tuple[int, int], random: np.random.Generator) -> Region:
+    """A mirror and, 5 times in 6, a crop of 30% to 100% of each side with an aspect within 2:1."""
+    mirror = random.random() < 0.5
+    if random.random() < 5 / 6:
+        for width, height in random.uniform(0.3, 1, (50, 2)):
+            if 0.5 <= width * photo[0] / (height * photo[1]) <= 2:
+                return Region(_placed(width, height, random), mirror)
+    return Region(WHOLE, mirror)
+
+
+def centred_in(region: Region, boxes: np.ndarray) -> np.ndarray:
+    """Indices of the boxes that the paper's crop keeps."""
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    return np.flatnonzero(((centres > region.box[:2]) & (centres < region.box[2:])).all(axis=1))
+
+
+def _placed(width: float, height: float, random: np.random.Generator) -> Box:
+    left, top = random.random(2) * (max(0, 1 - width), max(0, 1 - height))
+    return left, top, min(1, left + width), min(1, top + height)

@@ -1,0 +1,169 @@
+"""The one training loop. It is a generator, so the caller owns progress, previews and saving."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic
+
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from boxpaint.devices import autocast, is_out_of_memory
+from boxpaint.errors import BoxpaintError
+from boxpaint.seeding import Purpose, stream
+from boxpaint.training.batches import Batches, Example, MakeExample
+from boxpaint.training.optimisation import Budget, Optimisation
+
+
+@dataclass(frozen=True)
+class Task(Generic[Example]):
+    network: nn.Module
+    photos: int
+    make_example: MakeExample[Example]
+    # The mean over the examples.
+    loss: Callable[[Sequence[Example]], Tensor]
+
+
+@dataclass(frozen=True)
+class Machine:
+    """How a run is computed. None of this changes its result beyond rounding, so it may change on resume."""
+
+    accelerator: Accelerator
+    device: torch.device
+    dtype: torch.dtype
+    micro_batch: int | None = None
+    workers: int = 0
+
+
+class Trainer(Generic[Example]):
+    def __init__(self, task: Task[Example], settings: Optimisation, machine: Machine) -> None:
+        self.task, self.settings, self.machine = task, settings, machine
+        self.network = task.network.to(machine.device).train()
+        self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
+        matrix_dtype = torch.bfloat16 if machine.dtype == torch.bfloat16 else torch.float32
+        self.optimizers = settings.optimizers(self.network, matrix_dtype)
+        self.scaler = torch.GradScaler(machine.device.type, enabled=machine.dtype == torch.float16)
+        self.micro_batch = machine.micro_batch or settings.batch_size
+        self.losses: list[float] = []
+        self.seconds = 0.0
+        self.data_seconds = 0.0
+        # Where the rate's warm-up starts: 0, or the step at which a finished run was extended.
+        self.warmup_start = 0
+        self.finished = False
+        self.stop_requested = False
+
+    @property
+    def step(self) -> int:
+        return len(self.losses)
+
+    def run(self, budget: Budget) -> Iterator[float]:
+        """Yields the share of the budget used after each step. Set `stop_requested` to end early."""
+        progress = budget.progress(self.step, self.seconds)
+        if self.finished and progress < 1:
+            self.warmup_start = self.step
+        share = self.machine.accelerator.process_index, self.machine.accelerator.num_processes
+        order = Batches(self.task.make_example, self.task.photos, self.settings.batch_size, self.settings.seed, *share)
+        batches = order.starting_at(self.step, self.machine.workers)
+        clock, stop = time.perf_counter(), False
+        while progress < 1 and not stop:
+            waiting_since = time.perf_counter()
+            examples = next(batches)
+            self.data_seconds += time.perf_counter() - waiting_since
+            loss = self._backward(examples)
+            elapsed = time.perf_counter() - clock
+            clock += elapsed
+            loss, elapsed, stop = self._agree(loss, elapsed)
+            self._update(loss, self.settings.rate(self.step - self.warmup_start, progress))
+            self.losses.append(loss)
+            self.seconds += elapsed
+            progress = budget.progress(self.step, self.seconds)
+            self.finished = progress >= 1
+            yield progress
+
+    def _backward(self, examples: Sequence[Example]) -> float:
+        """Accumulates this process's share of the gradient, in smaller pieces if memory runs out."""
+        while True:
+            self.network.zero_grad()
+            key = self.step, self.machine.accelerator.process_index
+            torch.manual_seed(stream(self.settings.seed, Purpose.STEP, *key).integers(2**32))  # For dropout.
+            try:
+                starts = range(0, len(examples), self.micro_batch)
+                return sum(self._backward_piece(examples[i : i + self.micro_batch]) for i in starts)
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                self.micro_batch = min(self.micro_batch, len(examples)) // 2
+                if not self.micro_batch:
+                    raise BoxpaintError(
+                        "One example does not fit in memory. Try --gradient-checkpointing or a smaller --size."
+                    ) from None
+
+    def _backward_piece(self, examples: Sequence[Example]) -> float:
+        with autocast(self.machine.device, self.machine.dtype):
+            loss = self.task.loss(examples) * (len(examples) / self.settings.batch_size)
+        self.scaler.scale(loss).backward()
+        return loss.item()
+
+    def _agree(self, loss: float, elapsed: float) -> tuple[float, float, bool]:
+        """Sums gradients over processes once a step, so each may split its share in its own way."""
+        weights = list(self.network.parameters())
+        gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
+        processes = self.machine.accelerator.num_processes
+        facts = torch.tensor([loss, elapsed / processes, self.stop_requested])
+        if processes > 1:
+            flat = torch.cat([*(gradient.flatten() for gradient in gradients), facts.to(self.machine.device)])
+            torch.distributed.all_reduce(flat)
+            *sums, facts = flat.split([*(weight.numel() for weight in weights), len(facts)])
+            for gradient, total in zip(gradients, sums, strict=True):
+                gradient.copy_(total.view(gradient.shape))
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.grad = gradient
+        loss, elapsed, stop = facts.tolist()
+        return loss, elapsed, stop > 0
+
+    @torch.no_grad()
+    def _update(self, loss: float, rate: float) -> None:
+        for optimizer in self.optimizers:
+            self.scaler.unscale_(optimizer)
+        norm = nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.gradient_clip or math.inf)
+        # In float16 an overflowed gradient is routine: the scaler skips the step and lowers its scale.
+        if not math.isfinite(loss) or not (norm.isfinite() or self.scaler.is_enabled()):
+            raise BoxpaintError(
+                f"The loss or its gradient is not finite at step {self.step + 1}. The last checkpoint is intact."
+                " Resume with --dtype float32, or start a run with a lower learning_rate."
+            )
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = rate
+            self.scaler.step(optimizer)
+        self.scaler.update()
+        share = 1 - self.settings.ema_decay(self.step)
+        for average, weight in zip(self.average.parameters(), self.network.parameters(), strict=True):
+            average.lerp_(weight, share)
+        for kept, buffer in zip(self.average.buffers(), self.network.buffers(), strict=True):
+            kept.copy_(buffer)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "network": self.network.state_dict(),
+            "average": self.average.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
+            "scaler": self.scaler.state_dict(),
+            "losses": torch.tensor(self.losses),
+            "seconds": self.seconds,
+            "warmup_start": self.warmup_start,
+            "finished": self.finished,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.average.load_state_dict(state["average"])
+        for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
+        self.losses = state["losses"].tolist()
+        self.seconds, self.warmup_start, self.finished = state["seconds"], state["warmup_start"], state["finished"]

@@ -1,0 +1,92 @@
+"""The two recipes' losses. Each gives one value an example."""
+
+import math
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from boxpaint.diffusion.schedules import TIME_SCALE, LinearBetas, StraightFlow
+
+# From a noisy batch and its model times to the network's raw output.
+Predict = Callable[[Tensor, Tensor], Tensor]
+
+
+class Objective(Protocol):
+    def draw_time(self, random: np.random.Generator) -> float: ...
+
+    def loss(self, predict: Predict, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor: ...
+
+
+class CleanPrediction:
+    # The weight is that of flow matching, 1 / t², but stops growing below this t.
+    WEIGHT_FLOOR = 0.2
+
+    def draw_time(self, random: np.random.Generator) -> float:
+        return StraightFlow().at(-random.normal(StraightFlow.LOGIT_MEAN, StraightFlow.LOGIT_SPREAD)).time
+
+    def loss(self, predict: Predict, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+        t = time / TIME_SCALE
+        estimate = predict(clean.lerp(noise, t[:, None, None, None]), time)
+        return _mean((estimate - clean).square()) / t.clamp(min=self.WEIGHT_FLOOR).square()
+
+
+class HybridLoss:
+    """Improved DDPM's loss, as the paper uses it: squared noise error plus the step's variational term."""
+
+    def __init__(self) -> None:
+        schedule = LinearBetas()
+        betas, alpha_bars = schedule.betas, schedule.alpha_bars
+        earlier_bars = np.append(1, alpha_bars[:-1])
+        posterior = betas * (1 - earlier_bars) / (1 - alpha_bars)
+        posterior[0] = posterior[1]
+        columns = (
+            np.sqrt(alpha_bars),
+            np.sqrt(1 - alpha_bars),
+            # How far an error in the noise moves the posterior's mean.
+            betas / np.sqrt((1 - betas) * (1 - alpha_bars)),
+            np.log(betas),
+            np.log(posterior),
+        )
+        self.table = torch.tensor(np.stack(columns), dtype=torch.float32)
+
+    def draw_time(self, random: np.random.Generator) -> float:
+        return float(random.integers(TIME_SCALE))
+
+    def loss(self, predict: Predict, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+        squared_error, variational = self.terms(predict, clean, noise, time)
+        return squared_error + variational
+
+    def terms(self, predict: Predict, clean: Tensor, noise: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
+        """The squared error, and the variational term in bits per dimension."""
+        row = self.table.to(time.device)[:, time.long(), None, None, None]
+        alpha, sigma, mean_gain, log_beta, log_posterior = row
+        predicted, *variance = predict(alpha * clean + sigma * noise, time).split(clean.shape[1], dim=1)
+        squared_error = _mean((predicted - noise).square())
+        if not variance:
+            return squared_error, torch.zeros_like(squared_error)
+        log_variance = log_posterior.lerp(log_beta, (variance[0] + 1) / 2)
+        # The true mean less the model's. At step 0 the true mean is the clean image itself.
+        miss = mean_gain * (predicted.detach() - noise)
+        log_ratio = log_variance - log_posterior
+        divergence = (log_ratio + torch.expm1(-log_ratio) + miss.square() * torch.exp(-log_variance)) / 2
+        surprise = -_log_bin_probability(clean, miss, log_variance)
+        return squared_error, torch.where(time == 0, _mean(surprise), _mean(divergence)) / math.log(2)
+
+
+def _log_bin_probability(clean: Tensor, miss: Tensor, log_variance: Tensor) -> Tensor:
+    """Of each value's grey level under a Gaussian. The darkest and brightest levels are open-ended."""
+
+    def below(edge: Tensor) -> Tensor:
+        z = edge * torch.exp(-log_variance / 2)
+        return (1 + torch.tanh(math.sqrt(2 / math.pi) * (z + 0.044715 * z**3))) / 2
+
+    upper = torch.where(clean > 0.999, 1, below(miss + 1 / 255))
+    lower = torch.where(clean < -0.999, 0, below(miss - 1 / 255))
+    return (upper - lower).clamp(min=1e-12).log()
+
+
+def _mean(values: Tensor) -> Tensor:
+    return values.flatten(1).mean(1)

@@ -1,0 +1,94 @@
+"""The files of a run."""
+
+import pickle
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from boxpaint.documents import read_document
+from boxpaint.errors import BoxpaintError, suggest
+from boxpaint.files import replacing, write_whole
+from boxpaint.models.folder import AUTOENCODER_FOLDER, RUN_MODEL, ModelSource
+from boxpaint.models.weights import write_model
+from boxpaint.training.loop import Trainer
+from boxpaint.training.settings import Request, RunSettings
+
+SETTINGS_FILE = "run.json"
+CHECKPOINT_FILE = "checkpoint.pt"
+SAMPLES = "samples"
+LATENTS = "latents"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def model(self) -> Path:
+        return self.path / RUN_MODEL
+
+    def settings(self) -> RunSettings | None:
+        """None for a folder that a new run may take."""
+        file = self.path / SETTINGS_FILE
+        if file.exists():
+            return RunSettings.checked(read_document(file), file)
+        if any(not entry.name.startswith(".") for entry in self.path.glob("*")):
+            raise BoxpaintError(f"{self.path} holds files but is not a run. Name a new or empty folder.")
+        return None
+
+    def freeze(self, settings: RunSettings) -> None:
+        write_whole(self.path / SETTINGS_FILE, settings.model_dump_json(indent=2) + "\n")
+
+    def adopt_autoencoder(self, source: Path) -> None:
+        """Copies a local autoencoder into the model, which then works wherever it is moved."""
+        shutil.copytree(source, self.model / AUTOENCODER_FOLDER, dirs_exist_ok=True, copy_function=shutil.copyfile)
+
+    @property
+    def has_checkpoint(self) -> bool:
+        return (self.path / CHECKPOINT_FILE).exists()
+
+    def save(self, trainer: Trainer, settings: RunSettings) -> None:
+        try:
+            with replacing(self.path / CHECKPOINT_FILE) as file:
+                torch.save(trainer.state_dict(), file)
+            dtype = torch.float32 if settings.recipe == "paper" else torch.float16
+            write_model(self.model, settings.model, trainer.average.state_dict(), dtype)
+        except (OSError, RuntimeError) as error:  # torch reports a failed write as a RuntimeError.
+            reason = error.__context__ if isinstance(error.__context__, OSError) else error
+            raise BoxpaintError(
+                f"Could not save in {self.path}: {reason}. The last checkpoint is intact; free some space and run again."
+            ) from None
+
+    def restore(self, trainer: Trainer) -> None:
+        file = self.path / CHECKPOINT_FILE
+        try:
+            trainer.load_state_dict(torch.load(file, "cpu", weights_only=True))
+        except (OSError, RuntimeError, ValueError, KeyError, EOFError, pickle.UnpicklingError):
+            raise BoxpaintError(
+                f"{file} is cut short or belongs to another run. Restore it, or start a new run with --init {self.path}."
+            ) from None
+
+
+def changes(frozen: RunSettings, request: Request, init: ModelSource | None) -> Iterator[str]:
+    """How a request differs from a run's settings. What it leaves out stays as it was."""
+    stored = frozen.model_dump(mode="json")
+    stored |= {"network": stored["model"]["network"], "window": stored["model"]["window"]}
+    asked = request.model_dump(mode="json", exclude_none=True)
+    asked.pop("init", None)
+    yield from _differences(stored, asked)
+    if init and init.digest() != frozen.init:
+        yield f"it did not start from {init.name} as that is now"
+
+
+def _differences(stored: dict[str, Any], asked: dict[str, Any]) -> Iterator[str]:
+    for key, value in asked.items():
+        if key not in stored:
+            raise BoxpaintError(f"Unknown setting {key!r}. {suggest(key, stored)}")
+        if isinstance(value, dict):
+            yield from _differences(stored[key], value)
+        elif value != stored[key]:
+            yield f"{key} is {stored[key]!r}, not {value!r}"

@@ -1,0 +1,79 @@
+"""What a user may ask of a run, and what the run then freezes."""
+
+from collections.abc import Mapping
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, PositiveInt, model_validator
+
+from boxpaint.documents import read_document
+from boxpaint.models.config import ModelConfig, check_format_version
+from boxpaint.training.optimisation import Optimisation
+from boxpaint.validation import Record
+
+RUN_FORMAT = 1
+
+
+class Augmentation(Record):
+    # Crops are zoomed in by up to this much.
+    max_zoom: float = Field(default=1.5, ge=1, le=8)
+    # Photos have no "up", as in microscopy: flip and turn them, besides mirroring.
+    any_orientation: bool = False
+    # The share of examples with no condition, which guidance needs.
+    unconditional: float = Field(default=0.1, ge=0, lt=1)
+    # The share of examples whose outlines are shown, for a network that takes masks. The rest show boxes.
+    outlines: float = Field(default=0.5, ge=0, le=1)
+    # A latent model encodes this many crops of each photo and shape, once.
+    cached_views: PositiveInt = 4
+
+
+class Request(Record):
+    """All optional. The last three hold any keys of their records, and override what would be picked."""
+
+    recipe: Literal["default", "paper"] | None = None
+    preset: str | None = None
+    size: PositiveInt | None = None
+    window: PositiveInt | None = None
+    autoencoder: str | None = None
+    init: str | None = None
+    network: dict[str, Any] = Field(default_factory=dict)
+    optimisation: dict[str, Any] = Field(default_factory=dict)
+    augmentation: dict[str, Any] = Field(default_factory=dict)
+
+
+def make_request(config: str | PathLike[str] | Mapping[str, Any] | None, options: Mapping[str, Any]) -> Request:
+    """A config file or mapping, overridden by the options that are not None."""
+    if isinstance(config, str | PathLike):
+        fields = Request.checked(read_document(Path(config)), config).model_dump()
+    else:
+        fields = Request.checked(config or {}, "config").model_dump()
+    for key, value in options.items():
+        if value is not None:
+            sections = {"optimisation": Optimisation, "augmentation": Augmentation}
+            section = next((name for name, record in sections.items() if key in record.model_fields), None)
+            (fields[section] if section else fields)[key] = fspath(value) if isinstance(value, PathLike) else value
+    return Request.checked(fields, "train")
+
+
+class RunSettings(Record):
+    """`run.json`."""
+
+    format_version: int = RUN_FORMAT
+    recipe: Literal["default", "paper"]
+    preset: str | None
+    # The side of a square with the area of a photo at the working scale.
+    size: PositiveInt
+    autoencoder: str | None
+    # The digest of the model that the run started from.
+    init: str | None
+    model: ModelConfig
+    optimisation: Optimisation
+    augmentation: Augmentation
+    photos: PositiveInt
+    data_digest: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_version(cls, data: Any) -> Any:
+        return check_format_version(data, RUN_FORMAT)

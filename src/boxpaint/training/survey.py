@@ -1,0 +1,52 @@
+"""What planning needs to know about the data."""
+
+import hashlib
+import math
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from boxpaint.datasets import Dataset, Sample
+from boxpaint.layout import label_key
+
+SURVEYED_PHOTOS = 5000
+
+
+@dataclass(frozen=True)
+class Survey:
+    aspect: float
+    # A side is that of a square of equal area: the median photo's in pixels, objects' as shares of their photo's.
+    photo_side: float
+    object_sides: dict[str, list[float]]
+    has_outlines: bool
+
+
+def spread_over(dataset: Dataset, count: int) -> list[Sample]:
+    indices = np.linspace(0, len(dataset) - 1, min(count, len(dataset))).astype(int).tolist()
+    return [dataset[index] for index in indices]
+
+
+def survey(dataset: Dataset) -> Survey:
+    sizes, sides, has_outlines = [], defaultdict(list), False
+    for sample in spread_over(dataset, SURVEYED_PHOTOS):
+        sizes.append(sample.layout.size or sample.open_image().size)
+        for item in sample.layout.objects:
+            x0, y0, x1, y1 = item.box
+            sides[label_key(item.label)].append(math.sqrt((x1 - x0) * (y1 - y0)))
+            has_outlines |= bool(item.polygon or item.mask)
+    widths, heights = np.array(sizes).T
+    return Survey(float(np.median(widths / heights)), float(np.median(np.sqrt(widths * heights))), sides, has_outlines)
+
+
+def data_digest(dataset: Dataset) -> str:
+    """Changes with the photos and their objects, but not with the folder's place."""
+    digest = hashlib.sha256()
+    for sample in dataset:
+        assert sample.image_path is not None
+        objects = [(label_key(item.label), item.box, item.polygon, bool(item.mask)) for item in sample.layout.objects]
+        with sample.image_path.open("rb") as file:
+            # The head and the length tell photos apart without reading a large set whole.
+            digest.update(repr((zlib.crc32(file.read(2**14)), file.seek(0, 2), objects)).encode())
+    return digest.hexdigest()
