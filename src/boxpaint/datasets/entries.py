@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
 import msgspec
@@ -59,7 +60,9 @@ class Entry(msgspec.Struct, gc=False):
 
 def size_if_known(width: float | None, height: float | None) -> tuple[int, int] | None:
     """Tools that could not open a photo write 0 or nothing."""
-    return (round(width), round(height)) if width and height and min(width, height) >= 1 else None
+    if width and height and 1 <= width < inf and 1 <= height < inf:
+        return round(width), round(height)
+    return None
 
 
 @dataclass

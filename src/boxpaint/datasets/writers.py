@@ -174,8 +174,9 @@ def _voc_xml(sample: Sample, name: Path, class_of: Callable[[LayoutObject], str]
 
 def _whole_pixels(low: float, high: float, side: int) -> tuple[int, int]:
     """Many readers of VOC take only whole numbers. No box is rounded away."""
-    start = min(round(low * side), side - 1)
-    return start, max(round(high * side), start + 1)
+    start, end = round(low * side), round(high * side)
+    middle = min(int((low + high) / 2 * side), side - 1)
+    return (start, end) if start < end else (middle, middle + 1)
 
 
 def _add_children(parent: Element, **texts: object) -> None:

@@ -33,9 +33,9 @@ def draw_layout(layout: Layout, size: tuple[int, int], image: Image.Image | None
             canvas.paste(color, mask=outline.point(lambda value: value // 4))
         x0, y0, x1, y1 = (value * (size[axis % 2] - 1) for axis, value in enumerate(item.box))
         pen.rectangle((x0, y0, x1, y1), outline=color, width=max(1, min(size) // 200))
-        corners[item.label] = x0, y0
-    for label, (x, y) in corners.items():
-        text = " ".join(label.split())[:40]
+        corners[label_key(item.label)] = item.label, x0, y0
+    for label, x, y in corners.values():
+        text = label[:40]
         _, _, width, height = font.getbbox(text)
         x, y = max(0, min(x, size[0] - width - 4)), max(0, y - height - 2)
         pen.rectangle((x, y, x + width + 3, y + height + 2), fill=label_color(label))

@@ -43,7 +43,9 @@ def open_image(source: Path | BinaryIO, name: object) -> Iterator[Image.Image]:
     """The image with only its header read. A failure to decode it in the block is worded too."""
     too_large = BoxpaintError(f"{name} is too large: {SIZE_LIMITS}. Scale it down")
     try:
-        with Image.open(source, formats=_FORMATS) as image:
+        # Given a path, Pillow maps an uncompressed TIFF into memory, which scrambles a rotated one.
+        opened = source.open("rb") if isinstance(source, Path) else source
+        with opened as file, Image.open(file, formats=_FORMATS) as image:
             if not size_is_allowed(image.size):
                 raise too_large
             yield image

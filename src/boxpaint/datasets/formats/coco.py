@@ -1,6 +1,7 @@
 """COCO JSON: instances, stuff and captions."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -55,19 +56,18 @@ class _File(msgspec.Struct):
 
 def read(source: Source, files: list[Path]) -> list[Entry]:
     entries: list[Entry] = []
-    labelled_by: dict[tuple[str | None, str | Path], dict[str, Path]] = {}
+    labelled_by: dict[tuple[str | None, Path | None], dict[str, Path]] = defaultdict(dict)
     for group in _groups(source, files):
         split = source.split_of_file(group[0])
         by_id: dict[Id, Entry] = {}
         for file in group:
             _read_file(source, file, split, by_id)
+        # Photos that are not at hand are told apart by their annotations' folder.
+        found, absent = labelled_by[split, None], labelled_by[split, group[0].parent]
         for entry in by_id.values():
-            # Photos that are not at hand are told apart by their annotations' folder.
-            seen = labelled_by.setdefault((split, "" if entry.photo else group[0].parent), {})
-            if (other := seen.setdefault(entry.photo or entry.name, group[0])) is not group[0]:
-                raise BoxpaintError(
-                    f"{other} and {group[0]} both label {entry.name!r}. Give one of them as DATA"
-                )
+            other = (found if entry.photo else absent).setdefault(entry.photo or entry.name, group[0])
+            if other is not group[0]:
+                raise BoxpaintError(f"{other} and {group[0]} both label {entry.name!r}. Give one as DATA")
         entries += by_id.values()
     return entries
 
@@ -105,7 +105,10 @@ def _read_file(source: Source, file: Path, split: str | None, by_id: dict[Id, En
     labels = _labels(source, file, content)
     # The papers' code reads no crowd flag on stuff, and some releases set it on every region.
     has_crowds = _part(file)[0] != "stuff"
-    for annotation in content.annotations:
+    # Taken off the list one by one, so that each shape reuses an annotation's memory.
+    content.annotations.reverse()
+    while content.annotations:
+        annotation = content.annotations.pop()
         entry = by_id.get(annotation.image_id) or by_id.get(_id(annotation.image_id))
         if entry is None:
             source.problems.add("Annotations of an image that is not listed, skipped", annotation.image_id)
@@ -118,7 +121,9 @@ def _read_file(source: Source, file: Path, split: str | None, by_id: dict[Id, En
         elif (box := annotation.bbox or _extent(annotation.segmentation)) and len(box) == 4:
             crowd = has_crowds and bool(annotation.iscrowd)
             prompt = annotation.prompt if isinstance(annotation.prompt, str) else None
-            entry.shapes.append(Shape(label, box, annotation.segmentation, crowd, prompt))
+            # An unparsed outline keeps the whole file in memory, which `[]` and `null` are not worth.
+            outline = annotation.segmentation if len(annotation.segmentation) > 4 else None
+            entry.shapes.append(Shape(label, box, outline, crowd, prompt))
         else:
             source.problems.add("Annotations without a bbox of four numbers, skipped", entry.name)
 

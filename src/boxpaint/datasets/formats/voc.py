@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from boxpaint.datasets.entries import Entry, Shape, size_if_known
-from boxpaint.datasets.folders import file_name, photo_stem
+from boxpaint.datasets.folders import file_name, photo_stem, split_path
 from boxpaint.datasets.parsing import number, placed, read_xml
 from boxpaint.datasets.source import Source
 from boxpaint.datasets.splits import names_a_split, standard_split
@@ -21,7 +21,10 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
         if root.tag != "annotation":
             source.problems.add("XML files that are not VOC annotations, not read", file)
             continue
-        splits = lists[file.parent].get(file.stem) or [source.split_of_folder(file.parent)]
+        listed = lists[file.parent].get(f"{file.parent.name}/{file.stem}") or lists[file.parent].get(
+            file.stem
+        )
+        splits = listed or [source.split_of_folder(file.parent)]
         name, photo = source.photo_of(file, root.findtext("filename"), splits[0], stems)
         with placed(file):
             width, height = (
@@ -76,6 +79,8 @@ def _read_lists(lists: dict[str, Path]) -> dict[str, list[str | None]]:
     for name, file in lists.items():
         # Without a list of its own, the training set is `trainval`, as in many converted sets.
         split = "train" if standard_split(name) == "trainval" and not has_train else name
-        for stem in dict.fromkeys(photo_stem(file_name(line)) for line in read_lines(file)):
-            splits.setdefault(stem, []).append(split)
+        # A line may name a subfolder too, which tells apart photos of one name.
+        paths = [(file_name(folder), photo_stem(name)) for folder, name in map(split_path, read_lines(file))]
+        for key in {key for folder, stem in paths for key in (stem, f"{folder}/{stem}")}:
+            splits.setdefault(key, []).append(split)
     return splits
