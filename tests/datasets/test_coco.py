@@ -148,6 +148,20 @@ def test_official_files_merge_and_keypoints_do_not_repeat_people(data):
     )
 
 
+def test_captions_join_the_file_of_their_split(data):
+    data.coco("train.json", {"a.jpg": [{"iscrowd": 0.0}]})
+    data.coco("text/captions_train.json", {"a.jpg": [{"category_id": None, "caption": "A cat."}]}, {})
+    assert ([sample.layout.prompt for sample in data.read()], data.boxes()) == (["A cat."], [CAT])
+
+
+def test_an_empty_file_is_reported(data):
+    data.text("train.json", "")
+    with pytest.raises(BoxpaintError, match=r"train\.json, line 1"):
+        data.read()
+    data.coco("val.json", {"a.jpg": [{}]})
+    assert "train.json" in data.read().problems[0]
+
+
 def test_batches_are_joined_under_distinct_ids(data):
     data.coco("monday/labels.json", {"a.jpg": [{}]}), data.coco("tuesday/labels.json", {"a.jpg": [{}]})
     assert [sample.image_id for sample in data.read()] == [1, 2]

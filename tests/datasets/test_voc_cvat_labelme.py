@@ -10,7 +10,8 @@ BOX = "<bndbox><xmin>10</xmin><ymin>10.0</ymin><xmax> 50 </xmax><ymax>30</ymax><
 
 
 def voc(filename="a.jpg", inside=BOX, size="<size><width>100</width><height>50</height></size>"):
-    return f"<annotation><filename>{filename}</filename>{size}<object><name>cat</name>{inside}</object></annotation>"
+    item = f"<object><name>cat</name>{inside}</object>"
+    return f"<annotation><filename>{filename}</filename>{size}{item}</annotation>"
 
 
 def cvat(inside, meta=""):

@@ -35,6 +35,19 @@ def test_paths_in_data_yaml(data, settings, train, val):
     assert (data.boxes(), dataset.problems) == ([CAT, CAT], [])
 
 
+def test_neighbouring_exports_are_not_mistaken_for_this_one(data):
+    data.text("data.yaml", "path: /content/pets\ntrain: ../train/images\nnames: [cat]")
+    photo = pair(data, "train/images")
+    pair(data, "../train/images"), pair(data, "../pets/train/images")
+    assert [sample.image_path for sample in data.read()] == [photo]
+
+
+def test_settings_in_a_folder_of_their_own(data):
+    path = data.text("configs/pets.yaml", "train: ../images/train\nnames: [cat]")
+    photo = pair(data, "images/train")
+    assert read_dataset(path)[0].image_path == data.read()[0].image_path == photo
+
+
 def test_a_missing_split_does_not_borrow_other_photos(data):
     data.text("data.yaml", "train: images\ntest: ../test/images\nnames: [cat]")
     pair(data, "images")

@@ -3,11 +3,11 @@ import random
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageColor
 
 from boxpaint import BoxpaintError, Layout
 from boxpaint.layout import label_key
-from boxpaint.layout.drawing import draw_layout
+from boxpaint.layout.drawing import draw_layout, label_color
 from boxpaint.layout.limits import MAX_MASK_PIXELS, MAX_OBJECTS
 
 CLEAN = {
@@ -130,6 +130,14 @@ def test_too_many_mask_pixels_are_refused_before_any_is_decoded(tmp_path):
     # Decoding would have found the mask empty.
     with pytest.raises(BoxpaintError, match="pixels in all"):
         read(tmp_path, {"objects": objects})
+
+
+def test_labels_at_one_corner_do_not_hide_each_other():
+    layout = Layout(objects=[{"label": label, "box": [0, 0, 1, 1]} for label in ("sky", "tree")])
+    column = np.asarray(draw_layout(layout, (100, 100)))[1:-1, 1]
+    assert {tuple(pixel) for pixel in column} >= {
+        ImageColor.getrgb(label_color(name)) for name in ("sky", "tree")
+    }
 
 
 def test_a_label_s_case_does_not_change_its_drawn_box():

@@ -13,6 +13,7 @@ from boxpaint.errors import BoxpaintError
 
 _SUPPORTED = "COCO, YOLO, Pascal VOC, LabelMe, CVAT XML or Visual Genome"
 _ONE_FILE_A_PHOTO = ("voc", "labelme")
+_UNREADABLE = "unreadable"
 _XML_ROOTS = {"annotation": "voc", "annotations": "cvat"}
 # What a file holds near its start, for one that cannot be parsed.
 _SIGNS = {
@@ -29,7 +30,7 @@ def is_layout_file(path: Path) -> bool:
     suffix = path.suffix.lower()
     if path.is_dir() or suffix not in (".json", ".jsonl", *YAML_SUFFIXES):
         return False
-    return not path.exists() or format_of(path) is None
+    return not path.exists() or format_of(path) in (None, _UNREADABLE)
 
 
 def recognise(source: Source) -> tuple[str, list[Path]]:
@@ -43,6 +44,9 @@ def recognise(source: Source) -> tuple[str, list[Path]]:
             found.setdefault(name, []).append(file)
         if name == "voc":
             voc_folders.add(file.parent)
+    unreadable = found.pop(_UNREADABLE, [])
+    for file in unreadable:
+        source.problems.add("Files that are empty or cannot be parsed, not read", file)
     if "sg2im" in found:
         found.pop("vg", None)
     if len(found) == 1:
@@ -51,8 +55,9 @@ def recognise(source: Source) -> tuple[str, list[Path]]:
         return _choose(source, found)
     if looks_like_labels(source):
         return "yolo", []
-    if source.path.suffix.lower() in (".json", *YAML_SUFFIXES) and source.path.is_file():
-        read_document(source.path)  # A syntax error says more than the message below.
+    for file in unreadable:
+        # Its syntax error says more than the message below.
+        (read_xml if file.suffix.lower() == ".xml" else read_document)(file)
     raise BoxpaintError(
         f"{source.path} holds no annotations in a known format ({_SUPPORTED})."
         " Give the unpacked folder or the annotation file; name photos that lie apart with --images"
@@ -96,7 +101,7 @@ def format_of(file: Path) -> str | None:
         return "yolo" if _is_yolo_settings(read_document(file)) else None
     except BoxpaintError:
         # Its reader will say what is wrong with it.
-        return next((name for name, sign in _SIGNS.items() if re.search(sign, start)), None)
+        return next((name for name, sign in _SIGNS.items() if re.search(sign, start)), _UNREADABLE)
 
 
 def _json_format(file: Path, start: bytes) -> str | None:

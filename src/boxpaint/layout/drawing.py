@@ -1,7 +1,9 @@
 """Boxes drawn over pictures, and pictures laid out on a sheet."""
 
+import re
+import unicodedata
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -25,7 +27,6 @@ def draw_layout(layout: Layout, size: tuple[int, int], image: Image.Image | None
     else:
         canvas = image.convert("RGB").resize(size, Image.Resampling.LANCZOS)
     pen = ImageDraw.Draw(canvas)
-    font = ImageFont.load_default(max(10, min(size) // 28))
     corners = {}
     for item in layout.objects:
         color = label_color(item.label)
@@ -34,13 +35,28 @@ def draw_layout(layout: Layout, size: tuple[int, int], image: Image.Image | None
         x0, y0, x1, y1 = (value * (size[axis % 2] - 1) for axis, value in enumerate(item.box))
         pen.rectangle((x0, y0, x1, y1), outline=color, width=max(1, min(size) // 200))
         corners[label_key(item.label)] = item.label, x0, y0
-    for label, x, y in corners.values():
-        text = label[:40]
-        _, _, width, height = font.getbbox(text)
-        x, y = max(0, min(x, size[0] - width - 4)), max(0, y - height - 2)
-        pen.rectangle((x, y, x + width + 3, y + height + 2), fill=label_color(label))
-        pen.text((x + 2, y), text, fill="white", font=font)
+    _write_labels(canvas, corners.values())
     return canvas
+
+
+def _write_labels(canvas: Image.Image, labels: Iterable[tuple[str, float, float]]) -> None:
+    """Each above its corner, or as far below as it takes to leave the others readable."""
+    pen, taken = ImageDraw.Draw(canvas), Image.new("1", canvas.size)
+    font = ImageFont.load_default(max(10, min(canvas.size) // 28))
+    height = int(font.getbbox("gh")[3]) + 2
+    for label, x, y in labels:
+        # Pillow's font has no accents.
+        text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", label[:40]))
+        width = int(font.getlength(text)) + 4
+        left, top = max(0, min(int(x), canvas.width - width)), max(0, int(y) - height)
+        while (
+            taken.crop((left, top, left + width, top + height)).getbbox()
+            and top + 2 * height <= canvas.height
+        ):
+            top += height
+        taken.paste(1, tag := (left, top, left + width, top + height))
+        canvas.paste(label_color(label), tag)
+        pen.text((left + 2, top), text, fill="white", font=font)
 
 
 def fit(size: tuple[int, int], side: int) -> tuple[int, int]:

@@ -37,7 +37,7 @@ class _Annotation(msgspec.Struct, gc=False):
     category_id: Id | None = None
     bbox: tuple[float, ...] | None = None
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
-    iscrowd: bool | None = False
+    iscrowd: bool | int | None = False
     caption: str | None = None
     prompt: Any = None
 
@@ -88,13 +88,16 @@ def _groups(source: Source, files: list[Path]) -> list[list[Path]]:
             if file.suffix == source.path.suffix and _part(file)[1] == _part(files[0])[1]
         ]
     groups: dict[tuple[Path, str], list[Path]] = {}
-    for part in _PARTS:
-        for file in files:
-            if _part(file)[0] == part:
-                # Stuff and captions come in archives of their own, and may be unpacked elsewhere.
-                name = _part(file)[1]
-                partners = [key for key in groups if key[1] == name] if part != "instances" else []
-                groups.setdefault(partners[0] if len(partners) == 1 else (file.parent, name), []).append(file)
+    for file in (file for part in _PARTS for file in files if _part(file)[0] == part):
+        part, name = _part(file)
+        # Stuff and captions come in archives of their own, and may be unpacked elsewhere.
+        split = source.split_of_file(file)
+        partners = [
+            key
+            for key, group in groups.items()
+            if part != "instances" and source.split_of_file(group[0]) == split
+        ]
+        groups.setdefault(partners[0] if len(partners) == 1 else (file.parent, name), []).append(file)
     ordered = list(groups.values()) or [[file] for file in files]
     return sorted(ordered, key=lambda group: "train" not in (source.split_of_file(group[0]) or "").lower())
 

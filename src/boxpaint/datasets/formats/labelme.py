@@ -11,7 +11,7 @@ from boxpaint.datasets.entries import Entry, Points, Shape, size_if_known
 from boxpaint.datasets.outlines import ellipse, patch_mask
 from boxpaint.datasets.parsing import read_json
 from boxpaint.datasets.source import Source
-from boxpaint.layout import Mask
+from boxpaint.layout import Mask, label_key
 
 
 class _Shape(msgspec.Struct):
@@ -50,11 +50,8 @@ def _shapes(source: Source, file: Path, items: list[_Shape], size: tuple[int, in
     shapes: dict[object, Shape] = {}
     groups: dict[object, list[Points]] = {}
     for index, item in enumerate(items):
-        label, kind, points = (
-            "" if item.label is None else str(item.label),
-            item.shape_type or "polygon",
-            item.points,
-        )
+        label, points = "" if item.label is None else str(item.label), item.points
+        kind = label_key(item.shape_type or "polygon")
         if kind in ("rectangle", "mask") and points:
             shapes[index] = shape = Shape.between(label, points)
             if item.mask:

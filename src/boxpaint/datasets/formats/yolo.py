@@ -129,13 +129,8 @@ def _may_be_labels(file: Path) -> bool:
 def _listed(source: Source, settings: Settings, tree: _Tree) -> Iterator[tuple[str | None, Pair]]:
     """The pairs in the folders and lists that the settings name."""
     folder = settings.folder or source.root
-    tops = [
-        tidy_path(base / tail)
-        for tail in tails(settings.top)
-        for base in (folder, folder.parent)
-        if tail or base == folder
-    ]
-    tops = list(filter(is_folder, dict.fromkeys([*tops, folder])))
+    as_written, *shortened = (tidy_path(folder / tail) for tail in tails(settings.top))
+    tops = list(filter(is_folder, dict.fromkeys([as_written, folder, *shortened])))
     for split, places in settings.splits.items():
         for written in places:
             candidates = (tidy_path(top / tail) for tail in _tails_of_split(written) for top in tops)
@@ -155,7 +150,12 @@ def _tails_of_split(written: str) -> list[str]:
     """A missing `test/images` must not turn into `images`, which holds other photos."""
     whole, *rest = tails(written)
     own = split_of_folders(whole.rstrip("/").split("/")[-2:])
-    return [whole, *(tail for tail in rest if tail and (own is None or own in tail.split("/")))]
+    # Roboflow writes `../train` for a folder beside the file, where another export may lie one folder up.
+    return [
+        whole.removeprefix("../"),
+        whole,
+        *(tail for tail in rest if tail and (own is None or own in tail.split("/"))),
+    ]
 
 
 def _pairs_in_list(source: Source, tree: _Tree, file: Path, tops: list[Path]) -> Iterator[Pair]:
