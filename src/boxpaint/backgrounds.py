@@ -58,7 +58,7 @@ class _LanguageModel:
             import transformers
         except ImportError:
             raise BoxpaintError(
-                "Backgrounds need the transformers package. Run: pip install transformers"
+                "Backgrounds need transformers. Run: pip install 'boxpaint[backgrounds]'"
             ) from None
         try:
             self._continues = not transformers.AutoConfig.from_pretrained(name).is_encoder_decoder

@@ -82,7 +82,7 @@ def backgrounds(
     out: Annotated[Path, typer.Option("--out", "-o", help="The COCO file to write, for use as DATA.")],
     model: Annotated[
         str, typer.Option("--model", "-m", help="A transformers language model: its id or folder.")
-    ] = "google/flan-t5-base",
+    ] = "HuggingFaceTB/SmolLM2-135M-Instruct",
     device: Annotated[str, typer.Option(help="Where the model runs, such as cpu or cuda.")] = "cpu",
     split: Split = None,
     images: Images = None,

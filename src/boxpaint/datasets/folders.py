@@ -48,6 +48,7 @@ def tidy_path(path: Path) -> Path:
 class Folders:
     def __init__(self) -> None:
         self._listings: dict[Path, tuple[list[str], list[str]]] = {}
+        self._subfolders: dict[Path, dict[str, str]] = {}
         self._photos: dict[Path, dict[str, str]] = {}
 
     def _listing(self, folder: Path) -> tuple[list[str], list[str]]:
@@ -61,8 +62,10 @@ class Folders:
 
     def named(self, folder: Path, names: Sequence[str]) -> list[Path]:
         """The folders in `folder` that have one of these names, in any letter case."""
-        inside = self._listing(folder)[0]
-        return [folder / found for name in names for found in inside if found.lower() == name.lower()]
+        if folder not in self._subfolders:
+            self._subfolders[folder] = {name.lower(): name for name in self._listing(folder)[0]}
+        inside = self._subfolders[folder]
+        return [folder / inside[name.lower()] for name in names if name.lower() in inside]
 
     def walk(self, folder: Path, above: tuple[Path, ...] = ()) -> Iterator[str]:
         """Every file in and below `folder`, in a stable order. Links are followed, unless they lead back."""

@@ -15,7 +15,9 @@ from boxpaint.documents import read_lines
 def read(source: Source, files: list[Path]) -> list[Entry]:
     entries = []
     stems = {file.stem for file in files}
-    lists = {folder: _split_lists(source, folder) for folder in {file.parent for file in files}}
+    list_files = {folder: _list_files(source, folder) for folder in {file.parent for file in files}}
+    contents = {group: _read_lists(group) for group in set(list_files.values())}
+    lists = {folder: contents[group] for folder, group in list_files.items()}
     for file in files:
         root = read_xml(file)
         if root.tag != "annotation":
@@ -62,18 +64,20 @@ def _shape(item: Element) -> Shape | None:
     return Shape.between(label, [(x0, y0), (x1, y1)], polygon and polygon.outline)
 
 
-def _split_lists(source: Source, folder: Path) -> dict[str, list[str | None]]:
-    """The splits of each stem, from the nearest `ImageSets` above the annotations."""
+def _list_files(source: Source, folder: Path) -> tuple[Path, ...]:
+    """The splits' lists in the nearest `ImageSets` above the annotations."""
     above = [parent for parent in (folder, *folder.parents) if parent.is_relative_to(source.root.parent)]
     for image_sets in (found for parent in above for found in source.folders.named(parent, ["ImageSets"])):
         for place in (*source.folders.named(image_sets, ["Main"]), image_sets, image_sets / "Segmentation"):
             files = [place / name for name in source.folders.files(place) if name.lower().endswith(".txt")]
-            if lists := {file.stem: file for file in files if names_a_split(file.stem)}:
-                return _read_lists(lists)
-    return {}
+            if lists := tuple(file for file in files if names_a_split(file.stem)):
+                return lists
+    return ()
 
 
-def _read_lists(lists: dict[str, Path]) -> dict[str, list[str | None]]:
+def _read_lists(files: tuple[Path, ...]) -> dict[str, list[str | None]]:
+    """The splits of each stem."""
+    lists = {file.stem: file for file in files}
     has_train = "train" in map(standard_split, lists)
     splits: dict[str, list[str | None]] = {}
     for name, file in lists.items():
