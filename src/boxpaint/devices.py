@@ -1,17 +1,11 @@
 """Where and in what precision networks run."""
 
-import os
-
 import torch
 
 from boxpaint.errors import BoxpaintError, suggest
+from boxpaint.launch import index_on_machine
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-
-
-def process_count() -> int:
-    """How many processes `torchrun` or `accelerate launch` started."""
-    return int(os.environ.get("WORLD_SIZE", 1))
 
 
 def pick_device(name: str | torch.device | None) -> torch.device:
@@ -24,7 +18,7 @@ def pick_device(name: str | torch.device | None) -> torch.device:
     if device.type == "cpu":
         return device
     if device.type == "cuda" and device.index is None:
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        device = torch.device("cuda", index_on_machine())
     present = accelerator and accelerator.type == device.type
     if not present or (device.index or 0) >= torch.accelerator.device_count():
         raise BoxpaintError(f"This machine has no device {str(device)!r}. Leave it out, or use cpu.")

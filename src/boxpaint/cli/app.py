@@ -4,6 +4,9 @@ import sys
 
 import typer
 
+from boxpaint.cli.data import backgrounds
+from boxpaint.cli.generate import generate
+from boxpaint.cli.models import import_checkpoint, inspect
 from boxpaint.cli.train import train
 from boxpaint.errors import BoxpaintError
 
@@ -14,8 +17,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(generate)
 app.command()(train)
-app.callback()(lambda: None)
+app.command()(inspect)
+app.command("import")(import_checkpoint)
+app.command()(backgrounds)
 
 
 def main() -> None:

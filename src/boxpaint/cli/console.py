@@ -1,16 +1,17 @@
 """Progress and messages, on standard error."""
 
-import os
 import sys
 import time
 from typing import Self
+
+from boxpaint.launch import process_index
 
 # Without a terminal, progress is a line this often.
 LOG_SECONDS = 30
 
 
 def is_first_process() -> bool:
-    return os.environ.get("RANK", "0") == "0"
+    return process_index() == 0
 
 
 def say(message: str) -> None:

@@ -1,7 +1,7 @@
 """`boxpaint train`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -22,23 +22,34 @@ def train(
     minutes: Annotated[float | None, Option(help="The whole run's training time. Default: 30.")] = None,
     steps: Annotated[int | None, Option(help="The whole run's steps, instead.")] = None,
     size: Annotated[
-        int | None, Option(help="A photo's side in pixels. Default: from the objects' sizes.", rich_help_panel=FROZEN)
+        int | None,
+        Option(help="A photo's side in pixels. Default: from the objects' sizes.", rich_help_panel=FROZEN),
     ] = None,
     seed: Annotated[int | None, Option(help="Default: 0.", rich_help_panel=FROZEN)] = None,
     recipe: Annotated[str | None, Option(help="default or paper.", rich_help_panel=FROZEN)] = None,
     preset: Annotated[
-        str | None, Option(help="One of the paper's configurations, such as coco-256.", rich_help_panel=FROZEN)
+        str | None,
+        Option(help="One of the paper's configurations, such as coco-256.", rich_help_panel=FROZEN),
     ] = None,
-    init: Annotated[str | None, Option(metavar="MODEL", help="Fine-tune this model.", rich_help_panel=FROZEN)] = None,
+    init: Annotated[
+        str | None, Option(metavar="MODEL", help="Fine-tune this model.", rich_help_panel=FROZEN)
+    ] = None,
     autoencoder: Annotated[
-        str | None, Option(help="Train on the latents of this diffusers AutoencoderKL.", rich_help_panel=FROZEN)
+        str | None,
+        Option(help="Train on the latents of this diffusers AutoencoderKL.", rich_help_panel=FROZEN),
     ] = None,
     batch_size: Annotated[int | None, Option(help="Over all processes.", rich_help_panel=FROZEN)] = None,
     any_orientation: Annotated[
         bool,
-        Option("--any-orientation", help="Flip and turn photos too: microscopy, aerial views.", rich_help_panel=FROZEN),
+        Option(
+            "--any-orientation",
+            help="Flip and turn photos too: microscopy, aerial views.",
+            rich_help_panel=FROZEN,
+        ),
     ] = False,
-    config: Annotated[Path | None, Option(help="More settings, as YAML or JSON.", rich_help_panel=FROZEN)] = None,
+    config: Annotated[
+        Path | None, Option(help="More settings, as YAML or JSON.", rich_help_panel=FROZEN)
+    ] = None,
     split: Split = None,
     images: Images = None,
     protocol: Protocol = None,
@@ -46,7 +57,8 @@ def train(
     vocab: Vocab = None,
     device: Device = None,
     dtype: Annotated[
-        str | None, Option(help="float32, bfloat16 or float16. Default: the device's fastest.", rich_help_panel=MACHINE)
+        str | None,
+        Option(help="float32, bfloat16 or float16. Default: the device's fastest.", rich_help_panel=MACHINE),
     ] = None,
     micro_batch: Annotated[
         int | None, Option(min=1, help="Examples at once. Default: as many as fit.", rich_help_panel=MACHINE)
@@ -54,14 +66,18 @@ def train(
     gradient_checkpointing: Annotated[
         bool, Option("--gradient-checkpointing", help="Trade time for memory.", rich_help_panel=MACHINE)
     ] = False,
-    workers: Annotated[int | None, Option(min=0, help="Processes that load photos.", rich_help_panel=MACHINE)] = None,
-    save_minutes: Annotated[float, Option(min=0, help="Time between checkpoints.", rich_help_panel=MACHINE)] = 5,
+    workers: Annotated[
+        int | None, Option(min=0, help="Processes that load photos.", rich_help_panel=MACHINE)
+    ] = None,
+    save_minutes: Annotated[
+        float, Option(min=0, help="Time between checkpoints.", rich_help_panel=MACHINE)
+    ] = 5,
     tracker: Annotated[
         str | None, Option(help="tensorboard, or another Accelerate tracker.", rich_help_panel=MACHINE)
     ] = None,
 ) -> None:
     """Train a model on annotated photos. The same command again resumes; a larger budget extends."""
-    options = dict(locals(), any_orientation=any_orientation or None)
+    options: dict[str, Any] = dict(locals(), any_orientation=any_orientation or None)
     from boxpaint.training.run import train as run
 
     with ProgressBar() as bar:
@@ -76,7 +92,7 @@ def train(
         except KeyboardInterrupt:
             say("Stopped. The same command resumes the run.")
             raise
-    say(f"Trained for {report.step:,} steps in {duration(report.seconds)}. See {out / 'samples'} and {out / 'loss.png'}.")
+    say(f"Trained for {report.step:,} steps in {duration(report.seconds)}. See {out / 'samples'}.")
     if is_first_process():
         print(report.model)
 

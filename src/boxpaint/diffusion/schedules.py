@@ -30,7 +30,10 @@ class LinearBetas:
 
     def levels(self, count: int) -> list[NoiseLevel]:
         steps = np.linspace(TIME_SCALE - 1, 0, count).round().astype(int).tolist()
-        return [NoiseLevel(self.alpha_bars[step] ** 0.5, (1 - self.alpha_bars[step]) ** 0.5, step) for step in steps]
+        return [
+            NoiseLevel(self.alpha_bars[step] ** 0.5, (1 - self.alpha_bars[step]) ** 0.5, step)
+            for step in steps
+        ]
 
     def at(self, log_snr: float) -> NoiseLevel:
         """On the continuous limit of the table, as the paper's solver has it."""
@@ -50,11 +53,16 @@ class StraightFlow:
     # The logit of t is normal in training.
     LOGIT_MEAN = 1.2
     LOGIT_SPREAD = 1.7
-    log_snr_range = -5.5, 3.0
+    log_snr_range = -5.5, 5.5
+    # The clean estimate at this log-SNR is final, so solvers that can end on it stop here.
+    LAST_EVALUATION = 3.0
 
     def at(self, log_snr: float) -> NoiseLevel:
         t = 1 / (1 + math.exp(log_snr))
         return NoiseLevel(1 - t, t, TIME_SCALE * t)
 
     def levels(self, count: int) -> list[NoiseLevel]:
-        return [self.at(log_snr) for log_snr in np.linspace(*self.log_snr_range, count).tolist()]
+        return [
+            self.at(log_snr)
+            for log_snr in np.linspace(self.log_snr_range[0], self.LAST_EVALUATION, count).tolist()
+        ]

@@ -1,4 +1,4 @@
-"""Solvers. Each takes `steps` evaluations of a denoiser and yields as it goes; the last sample is the result."""
+"""Solvers. Each evaluates a denoiser `steps` times and yields as it goes. Its last sample is the result."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -36,7 +36,9 @@ def ddim(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: Fr
         yield Step(x, clean)
 
 
-def multistep(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: FreshNoise) -> Iterator[Step]:
+def multistep(
+    denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: FreshNoise
+) -> Iterator[Step]:
     """DPM-Solver++(2M): Lu et al. 2022b, Algorithm 2."""
     earlier: tuple[NoiseLevel, Tensor] | None = None
     for now, to in pairwise([*schedule.levels(steps), CLEAN]):
@@ -48,7 +50,9 @@ def multistep(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fres
         yield Step(x, clean)
 
 
-def ancestral(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: FreshNoise) -> Iterator[Step]:
+def ancestral(
+    denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: FreshNoise
+) -> Iterator[Step]:
     """DDPM's sampler, with the model's learned variance if it has one."""
     for now, to in pairwise([*schedule.levels(steps), CLEAN]):
         clean, variance_mix = denoise(x, now)
@@ -64,7 +68,9 @@ def ancestral(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fres
         yield Step(x, clean)
 
 
-def dpm_solver(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: FreshNoise) -> Iterator[Step]:
+def dpm_solver(
+    denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: FreshNoise
+) -> Iterator[Step]:
     """The paper's solver: single-step DPM-Solver in noise form (Lu et al. 2022a, Algorithms 1 and 2)."""
     orders = [3] * (steps // 3 - 1) + [2, 1] if steps % 3 == 0 else [3] * (steps // 3) + [steps % 3]
     edges = np.linspace(*schedule.log_snr_range, len(orders) + 1).tolist()
@@ -73,7 +79,9 @@ def dpm_solver(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fre
         yield Step(x, clean)
 
 
-def _dpm_interval(denoise: Denoiser, x: Tensor, schedule: Schedule, start: float, h: float, order: int) -> Step:
+def _dpm_interval(
+    denoise: Denoiser, x: Tensor, schedule: Schedule, start: float, h: float, order: int
+) -> Step:
     now = schedule.at(start)
     clean = denoise(x, now).clean
     noise = now.noise_in(x, clean)

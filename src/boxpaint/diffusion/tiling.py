@@ -23,7 +23,9 @@ class Tile(NamedTuple):
 
 
 class Tiled:
-    def __init__(self, denoiser_for: Callable[[Tile], Denoiser], canvas: tuple[int, int], side: int, stride: int):
+    def __init__(
+        self, denoiser_for: Callable[[Tile], Denoiser], canvas: tuple[int, int], side: int, stride: int
+    ) -> None:
         """Tiles have at most `side` on each side. Their sides and corners are multiples of `stride`."""
         (lefts, width), (tops, height) = (_spans(length, side, stride) for length in canvas)
         tiles = [Tile(left, top, width, height) for top in tops for left in lefts]

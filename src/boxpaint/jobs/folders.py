@@ -22,7 +22,9 @@ def locked(folder: Path, *subfolders: str) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise BoxpaintError(f"Another job is writing to {folder}. Wait for it, or name another folder.") from None
+        raise BoxpaintError(
+            f"Another job is writing to {folder}. Wait for it, or name another folder."
+        ) from None
     try:
         for place in (folder, *(folder / name for name in subfolders)):
             for leftover in place.glob(f".*{PARTIAL_SUFFIX}"):
@@ -34,4 +36,6 @@ def locked(folder: Path, *subfolders: str) -> Iterator[None]:
 
 def check_outside(output: Path, data: Path) -> None:
     if data.is_dir() and output.resolve().is_relative_to(data.resolve()):
-        raise BoxpaintError(f"{output} is inside the data set {data}, which is never written to. Name another place.")
+        raise BoxpaintError(
+            f"{output} is inside the data set {data}, which is never written to. Name another place."
+        )

@@ -62,12 +62,15 @@ class Detector(nn.Module):
         """Trains in place, yielding the share done."""
         examples = _Crops(Photos(dataset, SIDE * MAX_ZOOM), [label_key(label) for label in self.labels])
         settings = Optimisation(batch_size=16, optimizer="adamw", learning_rate=2e-3, ema=0)
-        yield from Trainer(Task(self, len(dataset), examples, self._loss), settings, machine).run(Budget(steps=steps))
+        yield from Trainer(Task(self, len(dataset), examples, self._loss), settings, machine).run(
+            Budget(steps=steps)
+        )
 
     def _loss(self, crops: Sequence["_Crop"]) -> Tensor:
         device = next(self.parameters()).device
         targets = [{"boxes": crop.boxes.to(device), "labels": crop.labels.to(device)} for crop in crops]
-        return sum(self.fcos([crop.pixels.to(device) for crop in crops], targets).values())
+        terms = self.fcos([crop.pixels.to(device) for crop in crops], targets)
+        return torch.stack(list(terms.values())).sum()
 
 
 class _Crop(NamedTuple):
@@ -91,7 +94,9 @@ class _Crops:
         small = Image.fromarray(region.pixels(image, (softer, softer), Image.Resampling.LANCZOS))
         pixels = _tensor(np.array(small.resize((CROP, CROP), Image.Resampling.BICUBIC)))
         labels = [self.keys.index(label_key(layout.objects[index].label)) for index in kept]
-        return _Crop(pixels, torch.tensor(region.boxes(boxes[kept]) * CROP).float(), torch.tensor(labels).long())
+        return _Crop(
+            pixels, torch.tensor(region.boxes(boxes[kept]) * CROP).float(), torch.tensor(labels).long()
+        )
 
 
 def _tensor(pixels: np.ndarray) -> Tensor:

@@ -19,7 +19,9 @@ class Codec:
         self.mean = torch.tensor(config.mean, device=device)[:, None, None]
         self.autoencoder = None
         if name := config.autoencoder:
-            self.autoencoder = load_autoencoder(folder / name if (folder / name).is_dir() else name).to(device)
+            self.autoencoder = load_autoencoder(folder / name if (folder / name).is_dir() else name).to(
+                device
+            )
 
     @torch.no_grad()
     def encode(self, pixels: np.ndarray) -> Tensor:
@@ -34,7 +36,9 @@ class Codec:
         if self.autoencoder is not None:
             values = self.autoencoder.decode(values).sample
         if not values.isfinite().all():
-            raise BoxpaintError("The model gave a picture that is not finite. Try float32 or a lower guidance.")
+            raise BoxpaintError(
+                "The model gave a picture that is not finite. Try float32 or a lower guidance."
+            )
         return ((values + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
 
 
@@ -42,11 +46,15 @@ def load_autoencoder(name: str | Path) -> Any:
     try:
         from diffusers import AutoencoderKL
     except ImportError:
-        raise BoxpaintError("Latent models need diffusers: install boxpaint with its [latent] extra.") from None
+        raise BoxpaintError(
+            "Latent models need diffusers: install boxpaint with its [latent] extra."
+        ) from None
     try:
         autoencoder, report = AutoencoderKL.from_pretrained(str(name), output_loading_info=True)
     except (OSError, ValueError) as error:
-        raise BoxpaintError(f"{name} is not a diffusers AutoencoderKL: {str(error).splitlines()[0]}") from None
+        raise BoxpaintError(
+            f"{name} is not a diffusers AutoencoderKL: {str(error).splitlines()[0]}"
+        ) from None
     if report["missing_keys"]:
         raise BoxpaintError(f"{name} is not a diffusers AutoencoderKL: it lacks {report['missing_keys'][0]}.")
     autoencoder.enable_slicing()

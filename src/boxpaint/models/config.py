@@ -61,7 +61,9 @@ class ModelConfig(Record):
     @model_validator(mode="after")
     def _check_against_network(self) -> Self:
         if not all(0 < row < self.network.class_rows - 1 for row in self.classes.values()):
-            raise ValueError(f"the network has rows 1 to {self.network.class_rows - 2} for classes, and no others")
+            raise ValueError(
+                f"the network has rows 1 to {self.network.class_rows - 2} for classes, and no others"
+            )
         if any(side % self.stride for side in (*self.size, self.window or 0)):
             raise ValueError(f"size and window must be multiples of {self.stride} for this network")
         return self
@@ -97,5 +99,7 @@ def check_format_version(data: Any, known: int) -> Any:
     """Runs before all other checks, whose complaints about a newer format would mislead."""
     version = data.get("format_version") if isinstance(data, dict) else None
     if isinstance(version, int) and version > known:
-        raise ValueError(f"format version {version} is newer than this boxpaint reads ({known}). Upgrade boxpaint")
+        raise ValueError(
+            f"format version {version} is newer than this boxpaint reads ({known}). Upgrade boxpaint"
+        )
     return data

@@ -21,4 +21,6 @@ def load_network(source: ModelSource) -> LayoutUNet:
 
 def load_model(source: ModelSource, device: torch.device, dtype: torch.dtype) -> TrainedModel:
     network = load_network(source).to(device).requires_grad_(False)
-    return TrainedModel(source.config, network, Codec(source.config.codec, device, source.weights.parent), dtype)
+    return TrainedModel(
+        source.config, network, Codec(source.config.codec, device, source.weights.parent), dtype
+    )

@@ -25,5 +25,7 @@ class Scenes:
         masks = None
         if self.config.network.masks and any(item.polygon or item.mask for item in objects):
             cell = self.config.network.patch * self.config.codec.factor
-            masks = np.stack([region.coverage(item, (pixels[0] // cell, pixels[1] // cell)) for item in objects])
+            masks = np.stack(
+                [region.coverage(item, (pixels[0] // cell, pixels[1] // cell)) for item in objects]
+            )
         return Scene(self.rows[kept], region.boxes(self.boxes[kept]), masks)

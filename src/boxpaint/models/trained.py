@@ -33,7 +33,9 @@ class TrainedModel:
 
     def condition(self, scenes: Sequence[Scene | None], height: int, width: int) -> Condition:
         with autocast(self.device, self.dtype):
-            return self.network.condition(tokenize(scenes, self.config.network).to(self.device), height, width)
+            return self.network.condition(
+                tokenize(scenes, self.config.network).to(self.device), height, width
+            )
 
     def output(self, x: Tensor, time: float, condition: Condition) -> Tensor:
         with autocast(self.device, self.dtype):

@@ -43,7 +43,9 @@ class LayoutFusion(nn.Module):
         self.masked = config.slots is None
         self.class_table = nn.Embedding(config.class_rows, width)
         self.box_map = nn.Linear(4, width)
-        self.blocks = nn.ModuleList(FusionBlock(width, config.layout_heads) for _ in range(config.layout_depth))
+        self.blocks = nn.ModuleList(
+            FusionBlock(width, config.layout_heads) for _ in range(config.layout_depth)
+        )
         self.norm = nn.LayerNorm(width)
         self.summary = nn.Linear(width, 4 * config.width)
 

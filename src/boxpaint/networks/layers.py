@@ -55,7 +55,9 @@ class Resample(nn.Module):
 
 
 class ResidualBlock(nn.Module):
-    def __init__(self, inputs: int, outputs: int, config: NetworkConfig, direction: Resampling | None = None):
+    def __init__(
+        self, inputs: int, outputs: int, config: NetworkConfig, direction: Resampling | None = None
+    ) -> None:
         super().__init__()
         self.direction = direction
         self.norm_in = image_norm(inputs, config)

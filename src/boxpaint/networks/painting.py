@@ -37,7 +37,7 @@ class LayoutPainter(nn.Module):
 
 
 def mean_waves(start: Tensor, end: Tensor, cells: int) -> Tensor:
-    """The mean over each cell of cos(k pi s), where s runs from 0 to 1 across a span and the wave is 0 outside.
+    """Each cell's mean of cos(k pi s), where s runs from 0 to 1 across a span. A wave is 0 outside it.
 
     Wave 0 is the span's coverage of the cell, so a box smaller than a cell still shows. (..., WAVES, cells).
     """

@@ -75,7 +75,7 @@ class LayoutUNet(nn.Module):
         self.head_norm = image_norm(width, config)
         self.head = zeroed(nn.Conv2d(width, patch_channels * (1 + config.learned_variance), 3, padding=1))
         self.attentions = [layer for layer in self.modules() if isinstance(layer, ObjectAttention)]
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def condition(self, tokens: Tokens, height: int, width: int) -> Condition:
         """For inputs of this height and width."""

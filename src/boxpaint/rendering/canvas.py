@@ -16,9 +16,10 @@ SMALLEST, LARGEST = 0.7, 1.3
 MAX_GROWTH = 2
 
 
-def working_size(layout: Layout, size: tuple[int, int], config: ModelConfig) -> tuple[int, int]:
+def working_size(layout: Layout, config: ModelConfig) -> tuple[int, int]:
     if config.window is None:
         return config.size
+    size = layout.size or config.size
     side = math.sqrt(size[0] * size[1])
     model_scale = math.sqrt(config.size[0] * config.size[1]) / side
     ratios = [

@@ -20,7 +20,9 @@ from boxpaint.models.trained import TrainedModel
 WINDOWS_PER_TILE = 2
 
 
-def layout_denoiser(model: TrainedModel, layouts: Sequence[Layout], grid: tuple[int, int], guidance: float) -> Denoiser:
+def layout_denoiser(
+    model: TrainedModel, layouts: Sequence[Layout], grid: tuple[int, int], guidance: float
+) -> Denoiser:
     """`grid` is the (width, height) of the samples: pixels, or latent cells."""
     config = model.config
     factor = config.codec.factor
@@ -36,7 +38,11 @@ def layout_denoiser(model: TrainedModel, layouts: Sequence[Layout], grid: tuple[
         return Guided(conditional, model.denoiser([None] * len(seen), height, width), guidance)
 
     side = WINDOWS_PER_TILE * config.window // factor if config.window else max(grid)
-    return for_tile(Tile(0, 0, *grid)) if max(grid) <= side else Tiled(for_tile, grid, side, config.network.stride)
+    return (
+        for_tile(Tile(0, 0, *grid))
+        if max(grid) <= side
+        else Tiled(for_tile, grid, side, config.network.stride)
+    )
 
 
 @torch.no_grad()
@@ -52,7 +58,9 @@ def paint(
 
     def fresh() -> Tensor:
         shape = model.config.network.channels, grid[1], grid[0]
-        return torch.from_numpy(np.stack([s.standard_normal(shape, np.float32) for s in streams])).to(model.device)
+        return torch.from_numpy(np.stack([s.standard_normal(shape, np.float32) for s in streams])).to(
+            model.device
+        )
 
     start = fresh() if noise is None else noise.to(model.device, torch.float32)
     denoiser = layout_denoiser(model, layouts, grid, sampling.guidance)

@@ -30,7 +30,9 @@ class Batches(Dataset, Generic[Example]):
 
     def __getitem__(self, step: int) -> list[Example]:
         examples = []
-        for position in range(step * self.batch_size + self.rank, (step + 1) * self.batch_size, self.processes):
+        for position in range(
+            step * self.batch_size + self.rank, (step + 1) * self.batch_size, self.processes
+        ):
             epoch, offset = divmod(position, self.photos)
             photo = int(_shuffled(self.photos, self.seed, epoch)[offset])
             examples.append(self.make(photo, step, stream(self.seed, Purpose.EXAMPLE, position)))
@@ -38,7 +40,12 @@ class Batches(Dataset, Generic[Example]):
 
     def starting_at(self, step: int, workers: int) -> Iterator[list[Example]]:
         loader = DataLoader(
-            self, None, sampler=count(step), num_workers=workers, collate_fn=list, worker_init_fn=_ignore_ctrl_c
+            self,
+            None,
+            sampler=count(step),
+            num_workers=workers,
+            collate_fn=list,
+            worker_init_fn=_ignore_ctrl_c,
         )
         return iter(loader)
 

@@ -44,7 +44,9 @@ class Examples:
         self.settings, self.objective = settings, objective_of(settings)
         model = settings.model
         self.shapes = crop_shapes(model.window, model.stride) if model.window else [model.size]
-        self.photos = Photos(dataset, settings.size * (settings.augmentation.max_zoom if model.window else PAPER_ZOOM))
+        self.photos = Photos(
+            dataset, settings.size * (settings.augmentation.max_zoom if model.window else PAPER_ZOOM)
+        )
 
     def __call__(self, photo: int, step: int, random: np.random.Generator) -> Example:
         model, augmentation = self.settings.model, self.settings.augmentation
@@ -54,7 +56,10 @@ class Examples:
         view, crop_random = None, random
         if model.codec.autoencoder:
             key = photo, *shape, int(random.integers(augmentation.cached_views))
-            view, crop_random = "-".join(map(str, key)), stream(self.settings.optimisation.seed, Purpose.VIEW, *key)
+            view, crop_random = (
+                "-".join(map(str, key)),
+                stream(self.settings.optimisation.seed, Purpose.VIEW, *key),
+            )
         kept = None
         if model.window:
             zoom, turning = augmentation.max_zoom, augmentation.any_orientation

@@ -65,7 +65,9 @@ class Trainer(Generic[Example]):
         if self.finished and progress < 1:
             self.warmup_start = self.step
         share = self.machine.accelerator.process_index, self.machine.accelerator.num_processes
-        order = Batches(self.task.make_example, self.task.photos, self.settings.batch_size, self.settings.seed, *share)
+        order = Batches(
+            self.task.make_example, self.task.photos, self.settings.batch_size, self.settings.seed, *share
+        )
         batches = order.starting_at(self.step, self.machine.workers)
         clock, stop = time.perf_counter(), False
         while progress < 1 and not stop:
@@ -98,7 +100,8 @@ class Trainer(Generic[Example]):
                 self.micro_batch = min(self.micro_batch, len(examples)) // 2
                 if not self.micro_batch:
                     raise BoxpaintError(
-                        "One example does not fit in memory. Try --gradient-checkpointing or a smaller --size."
+                        "One example does not fit in memory."
+                        " Try --gradient-checkpointing or a smaller --size."
                     ) from None
 
     def _backward_piece(self, examples: Sequence[Example]) -> float:
@@ -132,8 +135,9 @@ class Trainer(Generic[Example]):
         # In float16 an overflowed gradient is routine: the scaler skips the step and lowers its scale.
         if not math.isfinite(loss) or not (norm.isfinite() or self.scaler.is_enabled()):
             raise BoxpaintError(
-                f"The loss or its gradient is not finite at step {self.step + 1}. The last checkpoint is intact."
-                " Resume with --dtype float32, or start a run with a lower learning_rate."
+                f"The loss or its gradient is not finite at step {self.step + 1}."
+                " The last checkpoint is intact. Resume with --dtype float32,"
+                " or start a run with a lower learning_rate."
             )
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
@@ -166,4 +170,8 @@ class Trainer(Generic[Example]):
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
         self.losses = state["losses"].tolist()
-        self.seconds, self.warmup_start, self.finished = state["seconds"], state["warmup_start"], state["finished"]
+        self.seconds, self.warmup_start, self.finished = (
+            state["seconds"],
+            state["warmup_start"],
+            state["finished"],
+        )

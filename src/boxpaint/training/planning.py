@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 from boxpaint.datasets import Dataset
-from boxpaint.devices import fastest_dtype, process_count
+from boxpaint.devices import fastest_dtype
 from boxpaint.errors import BoxpaintError, suggest
+from boxpaint.launch import process_count
 from boxpaint.layout import label_key
 from boxpaint.models.codecs import Codec, load_autoencoder
 from boxpaint.models.config import CodecConfig, ModelConfig, Sampling, paper_sampling
@@ -25,7 +26,13 @@ SMALL_OBJECT_PIXELS = 10
 DEFAULT_MINUTES = 30
 DEFAULT_SAMPLING = Sampling(sampler="multistep", steps=12, guidance=1.5)
 PAPER_OPTIMISATION = Optimisation(
-    optimizer="adamw", weight_decay=0, warmup_steps=0, decay_share=0, gradient_clip=None, ema=0.9999, ema_warmup=False
+    optimizer="adamw",
+    weight_decay=0,
+    warmup_steps=0,
+    decay_share=0,
+    gradient_clip=None,
+    ema=0.9999,
+    ema_warmup=False,
 )
 
 
@@ -42,7 +49,12 @@ TIERS = (
     Tier(0, 0, 16, {"width": 64, "multipliers": (1, 1, 2), "blocks_per_level": 1, "layout_width": 64}),
     Tier(1, 0, 32, {"width": 64, "multipliers": (1, 2, 3), "blocks_per_level": 1, "layout_width": 64}),
     Tier(50, 500, 64, {"width": 128, "multipliers": (1, 2, 3), "blocks_per_level": 2, "layout_width": 128}),
-    Tier(2000, 20_000, 128, {"width": 256, "multipliers": (1, 2, 3), "blocks_per_level": 2, "layout_width": 256}),
+    Tier(
+        2000,
+        20_000,
+        128,
+        {"width": 256, "multipliers": (1, 2, 3), "blocks_per_level": 2, "layout_width": 256},
+    ),
 )
 DEFAULT_NETWORK = {
     "attention_factors": (4,),
@@ -63,13 +75,17 @@ def default_budget(request: Request, frozen: RunSettings | None) -> Budget:
     return Budget(steps=published.steps) if published and published.steps else Budget(minutes=DEFAULT_MINUTES)
 
 
-def plan(request: Request, data: Dataset, init: ModelSource | None, budget: Budget, device: torch.device) -> RunSettings:
+def plan(
+    request: Request, data: Dataset, init: ModelSource | None, budget: Budget, device: torch.device
+) -> RunSettings:
     facts = survey(data)
     if not facts.object_sides:
         raise BoxpaintError("The training photos have no objects. Check the labels with `boxpaint inspect`.")
     recipe = _recipe(request, init)
     preset = _preset(request) if recipe == "paper" else None
-    autoencoder = request.autoencoder or (LATENT_AUTOENCODER if preset and preset.latent and not init else None)
+    autoencoder = request.autoencoder or (
+        LATENT_AUTOENCODER if preset and preset.latent and not init else None
+    )
     tier = _tier(budget, device, len(data))
     if init:
         size = request.size or round(math.sqrt(math.prod(init.config.size)))
@@ -80,7 +96,11 @@ def plan(request: Request, data: Dataset, init: ModelSource | None, budget: Budg
         if preset:
             network = dict(preset.network)
         else:
-            network = DEFAULT_NETWORK | tier.network | {"patch": max(1, 4 // codec.factor), "masks": facts.has_outlines}
+            network = (
+                DEFAULT_NETWORK
+                | tier.network
+                | {"patch": max(1, 4 // codec.factor), "masks": facts.has_outlines}
+            )
         network["channels"] = channels
     classes = {label: row for row, label in enumerate(data.classes, 1)}
     shape = NetworkConfig.checked(network | request.network | {"class_rows": len(classes) + 2}, "network")
@@ -88,7 +108,9 @@ def plan(request: Request, data: Dataset, init: ModelSource | None, budget: Budg
 
     model: dict[str, Any] = {"network": shape, "classes": classes, "codec": codec}
     if preset:
-        optimisation = PAPER_OPTIMISATION.changed(batch_size=preset.batch_size, learning_rate=preset.learning_rate)
+        optimisation = PAPER_OPTIMISATION.changed(
+            batch_size=preset.batch_size, learning_rate=preset.learning_rate
+        )
         augmentation = Augmentation(unconditional=0.2)
         model |= {"prediction": "noise", "size": (size, size), "sampling": paper_sampling(preset.guidance)}
     else:
@@ -97,12 +119,16 @@ def plan(request: Request, data: Dataset, init: ModelSource | None, budget: Budg
         widest = (128 if tier.petaflop < TIERS[2].petaflop else 256) * (2 if codec.autoencoder else 1)
         model |= {"prediction": "clean", "sampling": DEFAULT_SAMPLING}
         model |= {"window": request.window or _rounded(min(size, widest), stride)}
-        model |= {"size": (_rounded(size * facts.aspect**0.5, stride), _rounded(size / facts.aspect**0.5, stride))}
+        model |= {
+            "size": (_rounded(size * facts.aspect**0.5, stride), _rounded(size / facts.aspect**0.5, stride))
+        }
     optimisation = Optimisation.checked(dict(optimisation) | request.optimisation, "optimisation")
     augmentation = Augmentation.checked(dict(augmentation) | request.augmentation, "augmentation")
     if not preset:
         if shape.slots is not None or shape.learned_variance:
-            raise BoxpaintError("network: slots and learned_variance belong to --recipe paper. Leave them out.")
+            raise BoxpaintError(
+                "network: slots and learned_variance belong to --recipe paper. Leave them out."
+            )
         usual = size * math.sqrt(augmentation.max_zoom)
         sides = ((label, facts.object_sides.get(label_key(label))) for label in classes)
         model["object_sides"] = {label: round(usual * float(np.median(s)), 2) for label, s in sides if s}
@@ -123,12 +149,16 @@ def plan(request: Request, data: Dataset, init: ModelSource | None, budget: Budg
 def _recipe(request: Request, init: ModelSource | None) -> str:
     asked = request.recipe or ("paper" if request.preset else None)
     if request.preset and asked != "paper":
-        raise BoxpaintError("A preset is one of the paper's configurations. Leave out --recipe, or the preset.")
+        raise BoxpaintError(
+            "A preset is one of the paper's configurations. Leave out --recipe, or the preset."
+        )
     if init is None:
         return asked or "default"
     inherited = "paper" if init.config.prediction == "noise" else "default"
     if asked not in (None, inherited):
-        raise BoxpaintError(f"{init.name} has the {inherited} recipe, which fine-tuning keeps. Leave out --recipe.")
+        raise BoxpaintError(
+            f"{init.name} has the {inherited} recipe, which fine-tuning keeps. Leave out --recipe."
+        )
     if request.autoencoder not in (None, init.config.codec.autoencoder):
         raise BoxpaintError(f"Fine-tuning keeps the codec of {init.name}. Leave out --autoencoder.")
     return inherited
@@ -183,7 +213,7 @@ def _codec(
         side = _rounded(min(size, 256), codec.factor)
         photos = [sample.open_image((side, side)) for sample in spread_over(data, 16 if autoencoder else 256)]
         raw = Codec(codec.changed(mean=(0,), spread=1), device)
-        values = raw.encode(np.stack([photo.resize((side, side)) for photo in photos]))
+        values = raw.encode(np.stack([np.asarray(photo.resize((side, side))) for photo in photos]))
         variance, mean = torch.var_mean(values, dim=(0, 2, 3))
         spread = max(0.01, round(variance.mean().sqrt().item(), 3))
         codec = codec.changed(mean=[round(value, 3) for value in mean.tolist()], spread=spread)

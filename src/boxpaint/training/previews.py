@@ -29,6 +29,12 @@ def sample_grid(model: TrainedModel, data: Dataset) -> Image.Image:
     (last,) = deque(paint(model, layouts, grid, sampling, streams), maxlen=1)
     size = fit(config.size, CELL)
     pictures = [Image.fromarray(np.asarray(pixels)) for pixels in model.codec.decode(last.sample)]
-    real = [draw_layout(layout, size, sample.open_image(size)) for layout, sample in zip(layouts, samples, strict=True)]
+    real = [
+        draw_layout(layout, size, sample.open_image(size))
+        for layout, sample in zip(layouts, samples, strict=True)
+    ]
     boxed = [draw_layout(layout, size, picture) for layout, picture in zip(layouts, pictures, strict=True)]
-    return sheet([*real, *boxed, *(picture.resize(size, Image.Resampling.LANCZOS) for picture in pictures)], len(samples))
+    return sheet(
+        [*real, *boxed, *(picture.resize(size, Image.Resampling.LANCZOS) for picture in pictures)],
+        len(samples),
+    )

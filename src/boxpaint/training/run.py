@@ -79,7 +79,8 @@ def train(
     """Trains on `data` into the folder `out`. The same call again resumes; a larger budget extends.
 
     The keywords are the options of `boxpaint train`. `settings` are those that the run freezes: `recipe`,
-    `preset`, `size`, `seed`, `batch_size`, `any_orientation`, `autoencoder` and `init`. Ctrl-C saves, then raises.
+    `preset`, `size`, `seed`, `batch_size`, `any_orientation`, `autoencoder` and `init`.
+    Ctrl-C saves, then raises KeyboardInterrupt.
     """
     folder, request = RunFolder(Path(out)), make_request(config, settings)
     check_outside(folder.path, Path(data))
@@ -97,7 +98,9 @@ def train(
         accelerator.wait_for_everyone()
         frozen = folder.settings()
         if frozen is None:
-            raise BoxpaintError(f"This machine does not see {folder.path}. Put the run on a shared file system.")
+            raise BoxpaintError(
+                f"This machine does not see {folder.path}. Put the run on a shared file system."
+            )
         codec = Codec(frozen.model.codec, machine.device, folder.model)
         trainer = _trainer(folder, frozen, photos, init, codec, machine)
         cast(LayoutUNet, trainer.network).recompute_activations = gradient_checkpointing
@@ -128,7 +131,10 @@ def train(
                 continue
             on_report(now := report())
             accelerator.log({"loss": trainer.losses[-1]}, trainer.step)
-            preview = progress - previewed.progress >= PREVIEW_SHARE and now.seconds - previewed.seconds >= PREVIEW_SECONDS
+            preview = (
+                progress - previewed.progress >= PREVIEW_SHARE
+                and now.seconds - previewed.seconds >= PREVIEW_SECONDS
+            )
             if progress < 1 and (preview or now.seconds - saved.seconds >= 60 * save_minutes):
                 save(preview)
                 saved, previewed = now, now if preview else previewed
@@ -141,7 +147,12 @@ def train(
 
 
 def _machine(
-    device: str | None, dtype: str | None, micro_batch: int | None, workers: int | None, tracker: str | None, run: Path
+    device: str | None,
+    dtype: str | None,
+    micro_batch: int | None,
+    workers: int | None,
+    tracker: str | None,
+    run: Path,
 ) -> Machine:
     place = pick_device(device)
     try:
@@ -154,11 +165,18 @@ def _machine(
     if workers is None:
         # On a CPU, workers would only take cores from the network.
         workers = 0 if place.type == "cpu" else min(8, torch.get_num_threads())
-    return Machine(accelerator, place, pick_dtype(dtype or launched_with or fastest_dtype(place)), micro_batch, workers)
+    return Machine(
+        accelerator, place, pick_dtype(dtype or launched_with or fastest_dtype(place)), micro_batch, workers
+    )
 
 
 def _start_or_check(
-    folder: RunFolder, request: Request, data: Dataset, init: ModelSource | None, budget: Budget, machine: Machine
+    folder: RunFolder,
+    request: Request,
+    data: Dataset,
+    init: ModelSource | None,
+    budget: Budget,
+    machine: Machine,
 ) -> None:
     frozen = folder.settings()
     if frozen is None:
@@ -166,18 +184,27 @@ def _start_or_check(
     else:
         differences = list(changes(frozen, request, init))
         if data_digest(data) != frozen.data_digest:
-            differences.append(f"the data's photos or labels changed ({frozen.photos} photos then, {len(data)} now)")
+            differences.append(
+                f"the data's photos or labels changed ({frozen.photos} photos then, {len(data)} now)"
+            )
         if differences:
             raise BoxpaintError(
                 f"{folder.path} is a run with other settings: {'; '.join(differences)}. Repeat its command to"
                 f" resume it, or name a new folder and add --init {folder.path} to go on from its weights."
             )
     if frozen.model.codec.autoencoder == AUTOENCODER_FOLDER and not folder.has_checkpoint:
-        folder.adopt_autoencoder(init.weights.parent / AUTOENCODER_FOLDER if init else Path(str(frozen.autoencoder)))
+        folder.adopt_autoencoder(
+            init.weights.parent / AUTOENCODER_FOLDER if init else Path(str(frozen.autoencoder))
+        )
 
 
 def _trainer(
-    folder: RunFolder, settings: RunSettings, data: Dataset, init: ModelSource | None, codec: Codec, machine: Machine
+    folder: RunFolder,
+    settings: RunSettings,
+    data: Dataset,
+    init: ModelSource | None,
+    codec: Codec,
+    machine: Machine,
 ) -> Trainer:
     torch.manual_seed(stream(settings.optimisation.seed, Purpose.WEIGHTS).integers(2**32))
     network = LayoutUNet(settings.model.network)

@@ -12,12 +12,11 @@ import torch
 from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.files import replacing, write_whole
-from boxpaint.models.folder import AUTOENCODER_FOLDER, RUN_MODEL, ModelSource
+from boxpaint.models.folder import AUTOENCODER_FOLDER, RUN_MODEL, RUN_SETTINGS, ModelSource
 from boxpaint.models.weights import write_model
 from boxpaint.training.loop import Trainer
 from boxpaint.training.settings import Request, RunSettings
 
-SETTINGS_FILE = "run.json"
 CHECKPOINT_FILE = "checkpoint.pt"
 SAMPLES = "samples"
 LATENTS = "latents"
@@ -33,7 +32,7 @@ class RunFolder:
 
     def settings(self) -> RunSettings | None:
         """None for a folder that a new run may take."""
-        file = self.path / SETTINGS_FILE
+        file = self.path / RUN_SETTINGS
         if file.exists():
             return RunSettings.checked(read_document(file), file)
         if any(not entry.name.startswith(".") for entry in self.path.glob("*")):
@@ -41,11 +40,13 @@ class RunFolder:
         return None
 
     def freeze(self, settings: RunSettings) -> None:
-        write_whole(self.path / SETTINGS_FILE, settings.model_dump_json(indent=2) + "\n")
+        write_whole(self.path / RUN_SETTINGS, settings.model_dump_json(indent=2) + "\n")
 
     def adopt_autoencoder(self, source: Path) -> None:
         """Copies a local autoencoder into the model, which then works wherever it is moved."""
-        shutil.copytree(source, self.model / AUTOENCODER_FOLDER, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        shutil.copytree(
+            source, self.model / AUTOENCODER_FOLDER, dirs_exist_ok=True, copy_function=shutil.copyfile
+        )
 
     @property
     def has_checkpoint(self) -> bool:
@@ -60,7 +61,8 @@ class RunFolder:
         except (OSError, RuntimeError) as error:  # torch reports a failed write as a RuntimeError.
             reason = error.__context__ if isinstance(error.__context__, OSError) else error
             raise BoxpaintError(
-                f"Could not save in {self.path}: {reason}. The last checkpoint is intact; free some space and run again."
+                f"Could not save in {self.path}: {reason}."
+                " The last checkpoint is intact; free some space and run again."
             ) from None
 
     def restore(self, trainer: Trainer) -> None:
@@ -69,7 +71,8 @@ class RunFolder:
             trainer.load_state_dict(torch.load(file, "cpu", weights_only=True))
         except (OSError, RuntimeError, ValueError, KeyError, EOFError, pickle.UnpicklingError):
             raise BoxpaintError(
-                f"{file} is cut short or belongs to another run. Restore it, or start a new run with --init {self.path}."
+                f"{file} is cut short or belongs to another run."
+                f" Restore it, or start a new run with --init {self.path}."
             ) from None
 
 

@@ -42,7 +42,9 @@ class Request(Record):
     augmentation: dict[str, Any] = Field(default_factory=dict)
 
 
-def make_request(config: str | PathLike[str] | Mapping[str, Any] | None, options: Mapping[str, Any]) -> Request:
+def make_request(
+    config: str | PathLike[str] | Mapping[str, Any] | None, options: Mapping[str, Any]
+) -> Request:
     """A config file or mapping, overridden by the options that are not None."""
     if isinstance(config, str | PathLike):
         fields = Request.checked(read_document(Path(config)), config).model_dump()
@@ -50,9 +52,11 @@ def make_request(config: str | PathLike[str] | Mapping[str, Any] | None, options
         fields = Request.checked(config or {}, "config").model_dump()
     for key, value in options.items():
         if value is not None:
-            sections = {"optimisation": Optimisation, "augmentation": Augmentation}
-            section = next((name for name, record in sections.items() if key in record.model_fields), None)
-            (fields[section] if section else fields)[key] = fspath(value) if isinstance(value, PathLike) else value
+            sections = {"optimisation": Optimisation.model_fields, "augmentation": Augmentation.model_fields}
+            section = next((name for name, keys in sections.items() if key in keys), None)
+            (fields[section] if section else fields)[key] = (
+                fspath(value) if isinstance(value, PathLike) else value
+            )
     return Request.checked(fields, "train")
 
 

@@ -17,7 +17,7 @@ SURVEYED_PHOTOS = 5000
 @dataclass(frozen=True)
 class Survey:
     aspect: float
-    # A side is that of a square of equal area: the median photo's in pixels, objects' as shares of their photo's.
+    # Sides of squares of equal area: the median photo's in pixels, and objects' as shares of their photo's.
     photo_side: float
     object_sides: dict[str, list[float]]
     has_outlines: bool
@@ -37,7 +37,9 @@ def survey(dataset: Dataset) -> Survey:
             sides[label_key(item.label)].append(math.sqrt((x1 - x0) * (y1 - y0)))
             has_outlines |= bool(item.polygon or item.mask)
     widths, heights = np.array(sizes).T
-    return Survey(float(np.median(widths / heights)), float(np.median(np.sqrt(widths * heights))), sides, has_outlines)
+    return Survey(
+        float(np.median(widths / heights)), float(np.median(np.sqrt(widths * heights))), sides, has_outlines
+    )
 
 
 def data_digest(dataset: Dataset) -> str:
@@ -45,7 +47,9 @@ def data_digest(dataset: Dataset) -> str:
     digest = hashlib.sha256()
     for sample in dataset:
         assert sample.image_path is not None
-        objects = [(label_key(item.label), item.box, item.polygon, bool(item.mask)) for item in sample.layout.objects]
+        objects = [
+            (label_key(item.label), item.box, item.polygon, bool(item.mask)) for item in sample.layout.objects
+        ]
         with sample.image_path.open("rb") as file:
             # The head and the length tell photos apart without reading a large set whole.
             digest.update(repr((zlib.crc32(file.read(2**14)), file.seek(0, 2), objects)).encode())

@@ -1,0 +1,54 @@
+"""The layouts of a `generate` job, from a layout file or a data set. No torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from boxpaint.datasets import Dataset, is_layout_file, read_dataset
+from boxpaint.errors import BoxpaintError
+from boxpaint.layout import Layout
+from boxpaint.models.config import ModelConfig
+
+
+@dataclass(frozen=True)
+class LayoutSource:
+    path: Path
+    layouts: Sequence[Layout] = field(repr=False)
+    dataset: Dataset | None = None
+
+    def check(self, config: ModelConfig) -> None:
+        for index, layout in enumerate(self.layouts):
+            place = str(self.path)
+            if self.dataset:
+                place += f", image {self.dataset.entries[index].id}"
+            elif len(self.layouts) > 1:
+                place += f", layout {index + 1}"
+            config.check(layout, place)
+
+
+@dataclass(frozen=True)
+class _DatasetLayouts(Sequence[Layout]):
+    """Without the photos' sizes, so that they are drawn at the model's."""
+
+    dataset: Dataset
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitem__(self, index: int) -> Layout:  # type: ignore[override]
+        return self.dataset[index].layout.model_copy(update={"size": None})
+
+
+def read_source(path: Path, **selection: Any) -> LayoutSource:
+    """`selection` holds the keywords of `read_dataset`."""
+    if not path.exists():
+        raise BoxpaintError(
+            f"{path} does not exist. Name a layout file, or a data set's folder or annotation file."
+        )
+    if not is_layout_file(path):
+        dataset = read_dataset(path, **selection)
+        return LayoutSource(path, _DatasetLayouts(dataset), dataset)
+    if given := [key for key, value in selection.items() if value is not None]:
+        raise BoxpaintError(f"{path} is a layout file, but --{given[0]} is for data sets. Leave it out.")
+    return LayoutSource(path, Layout.read_all(path))

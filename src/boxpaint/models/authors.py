@@ -1,0 +1,116 @@
+"""The authors' checkpoints: a flat state dict, with no config and no vocabulary."""
+
+import pickle
+import zipfile
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from boxpaint.datasets.coco_names import COCO_STUFF_NAMES
+from boxpaint.documents import read_document
+from boxpaint.errors import BoxpaintError
+from boxpaint.models.authors_names import authors_tensors
+from boxpaint.models.authors_yaml import read_authors_yaml
+from boxpaint.models.config import CodecConfig, ModelConfig, paper_sampling
+from boxpaint.models.published import (
+    COCO_ROWS,
+    LATENT_AUTOENCODER,
+    LATENT_FACTOR,
+    LATENT_SCALE,
+    PUBLISHED,
+    Published,
+)
+from boxpaint.models.weights import shape_mismatch, write_model
+from boxpaint.networks.config import NetworkConfig
+
+CLASS_TABLE = "layout_encoder.obj_class_embedding.weight"
+
+
+def import_checkpoint(
+    checkpoint: Path, out: Path, config: Path | None = None, vocab: Path | None = None
+) -> None:
+    """Writes one of the authors' checkpoints as a model folder."""
+    if out.is_file() or any(not entry.name.startswith(".") for entry in out.glob("*")):
+        raise BoxpaintError(f"{out} is not empty. Name a new folder.")
+    model = recognise(checkpoint, config, vocab)
+    write_model(out, model, read_as_ours(checkpoint, model.network), torch.float32)
+
+
+def recognise(checkpoint: Path, config: Path | None, vocab: Path | None) -> ModelConfig:
+    weights = _read(checkpoint)
+    found: Published | None
+    if config:
+        found = read_authors_yaml(config)
+        if mismatch := _mismatch(weights, found.network):
+            raise BoxpaintError(f"{checkpoint} does not fit {config}: {mismatch}.")
+    else:
+        table = weights[CLASS_TABLE].shape
+        candidates = (
+            p for p in PUBLISHED.values() if table == (p.network.class_rows, p.network.layout_width)
+        )
+        found = next((p for p in candidates if not _mismatch(weights, p.network)), None)
+        if found is None:
+            raise BoxpaintError(
+                f"{checkpoint} is none of the published configurations."
+                " Run `boxpaint import` with its YAML as --config."
+            )
+    latents = CodecConfig(autoencoder=LATENT_AUTOENCODER, factor=LATENT_FACTOR, spread=1 / LATENT_SCALE)
+    fields = {
+        "network": found.network,
+        "classes": _classes(checkpoint, found.network.class_rows, vocab),
+        "prediction": "noise",
+        "codec": latents if found.latent else CodecConfig(),
+        "size": (found.size, found.size),
+        "sampling": paper_sampling(found.guidance),
+    }
+    return ModelConfig.checked(fields, config or checkpoint)
+
+
+def read_as_ours(checkpoint: Path, network: NetworkConfig) -> dict[str, Tensor]:
+    weights = _read(checkpoint)
+    return {
+        tensor.our_name: weights[tensor.name].reshape(tensor.our_shape) for tensor in authors_tensors(network)
+    }
+
+
+def _mismatch(weights: dict[str, Tensor], network: NetworkConfig) -> str | None:
+    return shape_mismatch(weights, {tensor.name: tensor.shape for tensor in authors_tensors(network)})
+
+
+def _read(checkpoint: Path) -> dict[str, Tensor]:
+    if not checkpoint.is_file():
+        raise BoxpaintError(f"{checkpoint} is not a file. Name one of the authors' .pt checkpoints.")
+    try:
+        weights = torch.load(checkpoint, "cpu", weights_only=True, mmap=zipfile.is_zipfile(checkpoint))
+    except pickle.UnpicklingError:
+        raise BoxpaintError(
+            f"{checkpoint} is not a checkpoint of plain tensors, and pickled code is never run."
+        ) from None
+    except Exception:  # Foreign bytes can make the unpickler raise anything.
+        raise BoxpaintError(
+            f"{checkpoint} is cut short or not a PyTorch checkpoint. Download it again."
+        ) from None
+    if not (
+        isinstance(weights, dict) and CLASS_TABLE in weights and all(map(torch.is_tensor, weights.values()))
+    ):
+        raise BoxpaintError(f"{checkpoint} is not a LayoutDiffusion checkpoint: it has no {CLASS_TABLE}.")
+    return weights
+
+
+def _classes(checkpoint: Path, rows: int, vocab: Path | None) -> dict[str, int]:
+    if vocab is None:
+        if rows != COCO_ROWS:
+            raise BoxpaintError(
+                f"{checkpoint} has {rows - 2} classes, whose names it does not hold. Give its vocab.json as --vocab."
+            )
+        return {name: row for row, name in COCO_STUFF_NAMES.items()}
+    document = read_document(vocab)
+    names = document.get("object_idx_to_name") if isinstance(document, dict) else None
+    if not isinstance(names, list):
+        raise BoxpaintError(f"{vocab} has no list object_idx_to_name. Give sg2im's vocab.json.")
+    # Entry 0 is the whole image. The authors' code appends one more, for padding.
+    names = [name for name in names[1:] if name != "__null__"]
+    if len(names) != rows - 2:
+        raise BoxpaintError(f"{vocab} names {len(names)} classes, but {checkpoint} has {rows - 2}.")
+    return {name: row for row, name in enumerate(names, 1)}

@@ -1,0 +1,37 @@
+"""What `inspect` says about a model."""
+
+import math
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+from boxpaint.errors import BoxpaintError
+from boxpaint.models.folder import ModelSource
+
+
+def summarise(source: ModelSource) -> dict[str, Any]:
+    config = source.config
+    return {
+        "name": source.name,
+        "sha256": source.digest(),
+        "recipe": "default" if config.prediction == "clean" else "paper",
+        "parameters": _parameters(source),
+        "size": config.size,
+        "labels": list(config.classes),
+        "max_objects": config.network.max_objects,
+        "masks": config.network.masks,
+        "autoencoder": config.codec.autoencoder,
+        "sampling": config.sampling.model_dump(),
+    }
+
+
+def _parameters(source: ModelSource) -> int:
+    if source.in_authors_format:
+        from boxpaint.models.weights import empty_network
+
+        return sum(weight.numel() for weight in empty_network(source.config.network).parameters())
+    try:
+        with safe_open(source.weights, "numpy") as file:
+            return sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
+    except SafetensorError as error:
+        raise BoxpaintError(f"{source.weights} is cut short or not a safetensors file: {error}") from None
