@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
@@ -16,11 +15,11 @@ import boxpaint
 from boxpaint import Layout
 from boxpaint.cli.console import ProgressBar
 from boxpaint.datasets import read_for_training
-from boxpaint.devices import fastest_dtype, pick_device
+from boxpaint.devices import pick_device
 from boxpaint.layout import label_key
 from boxpaint.metrics.detector import Detector
 from boxpaint.metrics.placement import Placement
-from boxpaint.training.loop import Machine
+from boxpaint.training.machine import set_up_machine
 from boxpaint.training.survey import data_digest
 
 DETECTOR_STEPS = 1200
@@ -32,9 +31,8 @@ def trained_detector(data: Path, cache: Path) -> Detector:
     torch.manual_seed(0)
     detector, device = Detector(list(photos.classes), pretrained=not path.exists()), pick_device(None)
     if not path.exists():
-        machine = Machine(Accelerator(cpu=device.type == "cpu"), device, fastest_dtype(device))
         with ProgressBar() as bar:
-            for share in detector.fit(photos, DETECTOR_STEPS, machine):
+            for share in detector.fit(photos, DETECTOR_STEPS, set_up_machine()):
                 bar.update(share, "training the detector")
         cache.mkdir(parents=True, exist_ok=True)
         save_file({name: tensor.contiguous() for name, tensor in detector.state_dict().items()}, path)

@@ -88,7 +88,15 @@ def test_a_data_set_needs_no_photos_and_keeps_its_ids(run_cli, tmp_path):
     source = {
         "images": [{"id": 77, "file_name": "a.jpg", "width": 640, "height": 320}],
         "categories": [{"id": 40, "name": "rbc"}, {"id": 9, "name": "unused"}],
-        "annotations": [{"id": 1, "image_id": 77, "category_id": 40, "bbox": [160, 80, 160, 160]}],
+        "annotations": [
+            {
+                "id": 1,
+                "image_id": 77,
+                "category_id": 40,
+                "bbox": [160, 80, 160, 160],
+                "segmentation": [[160, 80, 320, 80, 320, 240]],
+            }
+        ],
     }
     (tmp_path / "coco.json").write_text(json.dumps(source))
     assert run_cli("generate", tmp_path / "coco.json", "-n", 2, "-o", tmp_path / "out", *QUICK)[0] == 0
@@ -99,6 +107,7 @@ def test_a_data_set_needs_no_photos_and_keeps_its_ids(run_cli, tmp_path):
     ]
     assert described == [("images/000000.png", 128, 128, 77, 0), ("images/000001.png", 128, 128, 77, 1)]
     assert [(a["category_id"], a["bbox"]) for a in coco.anns.values()] == [(40, [32, 32, 32, 64])] * 2
+    assert not any(a["segmentation"] for a in coco.anns.values()), "cells takes no outlines"
     status, record, _ = run_cli("inspect", tmp_path / "out/images/000001.png")
     assert (status, json.loads(record)["settings"]["picture"]) == (0, 1)
     assert not any(str(tmp_path).encode() in path.read_bytes() for path in (tmp_path / "out").rglob("*.*"))

@@ -1,11 +1,10 @@
 import torch
-from accelerate import Accelerator
 
 import boxpaint
 from boxpaint import Layout
 from boxpaint.metrics.detector import Detector
 from boxpaint.metrics.placement import Detection, Placement
-from boxpaint.training.loop import Machine
+from boxpaint.training.machine import set_up_machine
 
 BOX = (0.0, 0.0, 0.4, 0.4)
 
@@ -27,7 +26,7 @@ def test_the_detector_trains_and_answers_in_fractions(toy_data):
     torch.manual_seed(0)
     data, detector = boxpaint.read_dataset(toy_data), Detector(["red", "blue"], pretrained=False)
     before = detector.fcos.head.classification_head.cls_logits.weight.clone()
-    machine = Machine(Accelerator(cpu=True), torch.device("cpu"), torch.float32)
+    machine = set_up_machine("cpu", "float32")
     assert list(detector.fit(data, 2, machine)) == [0.5, 1]
     assert not torch.equal(before, detector.fcos.head.classification_head.cls_logits.weight)
     detector.fcos.score_thresh = 0

@@ -27,7 +27,11 @@ def reason(action):
 
 def test_a_published_checkpoint_loads_directly_with_the_papers_sampler(tiny_is_published, tiny_checkpoint):
     pipe = boxpaint.load(tiny_checkpoint, device="cpu")
-    assert pipe.config.sampling.model_dump() == {"sampler": "dpm-solver", "steps": 25, "guidance": 1.6}
+    assert pipe.config.sampling.model_dump(exclude_none=True) == {
+        "sampler": "dpm-solver",
+        "steps": 25,
+        "guidance": 1.6,
+    }
     assert [pipe.config.row(label) for label in ("sky-other", "Grass", "dog")] == [157, 124, 18]
     layout = seeded.layout_for(pipe.config.classes)
     x = seeded.normal("x", (1, 3, 16, 16))
@@ -132,3 +136,9 @@ def test_a_hugging_face_id_is_downloaded(folder, monkeypatch):
 
 def test_a_misspelt_bundled_name():
     assert "Did you mean 'cells'?" in reason(lambda: boxpaint.load("cell"))
+
+
+def test_a_local_model_with_a_bundled_name_is_used_only_when_named(folder, monkeypatch):
+    monkeypatch.chdir(folder.rename(folder.with_name("cells")).parent)
+    assert "dog" in boxpaint.load("cells").labels
+    assert "WBC" in boxpaint.load().labels

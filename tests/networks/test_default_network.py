@@ -10,14 +10,14 @@ from boxpaint.networks.config import NetworkConfig
 from boxpaint.networks.painting import WAVES, mean_waves
 from boxpaint.networks.tokens import Scene, tokenize
 from boxpaint.networks.unet import LayoutUNet
-from boxpaint.training.planning import DEFAULT_NETWORK
+from boxpaint.training.recipes import default
 
 X = torch.randn(1, 3, 16, 24, generator=torch.Generator().manual_seed(0))
 
 
 def random_network(**changes):
     torch.manual_seed(0)
-    fields = DEFAULT_NETWORK | NETWORK | {"class_rows": 4, "blocks_per_level": 1, "patch": 2} | changes
+    fields = default.NETWORK | NETWORK | {"class_rows": 4, "blocks_per_level": 1, "patch": 2} | changes
     network = LayoutUNet(NetworkConfig(**fields))
     for weight in network.parameters():
         if not weight.any():

@@ -94,7 +94,9 @@ def test_both_loss_terms(tiny):
 
 
 def test_solver_with_guidance(tiny):
-    denoiser = layout_denoiser(tiny.model, [Layout(**seeded.layout_for(tiny.config.classes))], (16, 16), 2.0)
+    denoiser = layout_denoiser(
+        tiny.model, [Layout(**seeded.layout_for(tiny.config.classes))], (16, 16), tiny.config.sampling
+    )
     *_, last = dpm_solver(denoiser, X, tiny.model.schedule, 25, None)
     expected = EXPECTED["solver_network"]
     assert (last.sample - expected).abs().max() < 5e-3 * expected.std()

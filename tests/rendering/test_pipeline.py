@@ -53,9 +53,9 @@ def test_an_empty_layout_is_bare(cells):
 
 
 def test_many_small_objects_are_drawn_at_full_size_in_tiles(cells):
-    boxes = [[x / 640, 0.25, (x + 64) / 640, 0.75] for x in range(20, 600, 130)]
-    layout = Layout(size=(640, 128), objects=[{"label": "WBC", "box": box} for box in boxes])
-    assert working_size(layout, cells.config) == (640, 128)
+    boxes = [[x / 960, 0.25, (x + 64) / 960, 0.75] for x in range(20, 900, 105)]
+    layout = Layout(size=(960, 128), objects=[{"label": "WBC", "box": box} for box in boxes])
+    assert working_size(layout, cells.config) == (960, 128)
     (image,) = cells(layout, steps=6).images
     assert min(contrast(image, box) for box in boxes) > 30
 

@@ -16,7 +16,7 @@ from boxpaint.models.codecs import Codec
 from boxpaint.models.published import PUBLISHED
 from boxpaint.training.muon import Muon
 from boxpaint.training.optimisation import Budget
-from boxpaint.training.planning import default_budget, plan
+from boxpaint.training.planning import plan
 from boxpaint.training.settings import Request
 
 LEARNING = TINY | {"optimisation": {"batch_size": 16, "learning_rate": 5e-3, "warmup_steps": 5}}
@@ -92,12 +92,9 @@ def test_mixed_precision_follows_float32(train_tiny, dtype):
     ],
 )
 def test_presets_are_table_4(toy_data, preset, size, dropout, batch, rate, steps):
-    request = Request(preset=preset)
-    settings = plan(
-        request, boxpaint.read_dataset(toy_data), None, budget := default_budget(request, None), CPU
-    )
+    settings = plan(Request(preset=preset), boxpaint.read_dataset(toy_data), None, None, CPU)
     optimisation = settings.optimisation
-    assert (settings.model.size, settings.model.network.dropout, budget.steps) == (
+    assert (settings.model.size, settings.model.network.dropout, settings.budget.steps) == (
         (size, size),
         dropout,
         steps,

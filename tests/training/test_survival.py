@@ -1,7 +1,7 @@
 """Kills, Ctrl-C, full disks, bad losses and changed commands."""
 
-import errno
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -71,7 +71,7 @@ def test_ctrl_c_saves_first_and_the_run_resumes_exactly(train_tiny, tmp_path, re
     with pytest.raises(KeyboardInterrupt):
         train_tiny(steps=6, config=config, on_report=interrupt_at(2))
     assert len(checkpoint(tmp_path / "run")["losses"]) == 3
-    train_tiny(steps=6, config=config, workers=1)
+    train_tiny(steps=None, config=config, workers=1)
     assert_same_weights(tmp_path / "run", tmp_path / "whole")
 
 
@@ -80,22 +80,25 @@ def test_a_finished_run_is_extended(train_tiny, tmp_path):
     before = checkpoint(tmp_path / "run")
     assert train_tiny(steps=3).step == 3
     assert_close(checkpoint(tmp_path / "run")["network"], before["network"], atol=0, rtol=0)
-    assert train_tiny(steps=6, config=None).step == 6
+    extended = train_tiny(steps=6, config=None)
+    assert (extended.step, extended.notes) == (6, ["The run's budget changes from 3 steps to 6 steps."])
     after = checkpoint(tmp_path / "run")
     assert after["losses"][:3].tolist() == before["losses"].tolist()
     assert not torch.equal(after["network"]["head.weight"], before["network"]["head.weight"])
 
 
-def test_a_full_disk_leaves_the_last_checkpoint(train_tiny, tmp_path, monkeypatch):
+def test_a_full_disk_leaves_the_last_checkpoint(train_tiny, tmp_path):
     train_tiny(steps=2)
     before = (tmp_path / "run/checkpoint.pt").read_bytes()
 
-    def full(descriptor):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    with monkeypatch.context() as patch, pytest.raises(BoxpaintError, match="No space left"):
-        patch.setattr(os, "fsync", full)
-        train_tiny(steps=4)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    # Writes fail halfway through the file, as they do on a full disk.
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2, limits[1]))
+    try:
+        with pytest.raises(BoxpaintError, match=r"File too large\. The last checkpoint is intact"):
+            train_tiny(steps=4)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (tmp_path / "run/checkpoint.pt").read_bytes() == before
     assert train_tiny(steps=4).step == 4
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from boxpaint.cli.console import ProgressBar, is_first_process
+from boxpaint.cli.console import ProgressBar, is_first_process, say
 from boxpaint.cli.data import Ids, Images, Protocol, Split, report_problems
 from boxpaint.cli.options import Device, Vocab
 from boxpaint.errors import BoxpaintError
@@ -17,11 +17,13 @@ SAMPLING = "Sampling (defaults are the model's)"
 def generate(
     layouts: Annotated[Path, Argument(metavar="LAYOUT|DATA", help="A layout file, or a data set.")],
     model: Annotated[
-        str,
+        str | None,
         Option(
-            "--model", "-m", help="A bundled name, a model or run folder, a checkpoint or a Hugging Face id."
+            "--model",
+            "-m",
+            help="A bundled name, a model or run folder, a checkpoint or a Hugging Face id. Default: cells.",
         ),
-    ] = "cells",
+    ] = None,
     out: Annotated[
         Path | None, Option("--out", "-o", help="A .png file or a folder. Default: a new folder.")
     ] = None,
@@ -61,6 +63,8 @@ def generate(
     if source.dataset and is_first_process():
         report_problems(source.dataset)
     job = Generation(source, find_model(model, vocab), options, device, dtype, batch_size, overwrite)
+    if job.ignores_outlines:
+        say("Note: this model takes boxes, so polygons and masks count only by their extent.")
     with ProgressBar() as bar:
         written = job.write(
             out, lambda done, total: bar.update(done / max(1, total), f"{done:,} of {total:,}")

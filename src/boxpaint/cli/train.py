@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from boxpaint.cli.console import ProgressBar, duration, is_first_process, say
-from boxpaint.cli.data import Ids, Images, Protocol, Split, report_problems
+from boxpaint.cli.data import Ids, Images, Protocol, Split
 from boxpaint.cli.options import Device, Vocab
 
 if TYPE_CHECKING:
@@ -19,7 +19,9 @@ MACHINE = "Free to change on resume"
 def train(
     data: Annotated[Path, Argument(help="A data set's folder or annotation file.")],
     out: Annotated[Path, Option("--out", "-o", help="The run's folder.")],
-    minutes: Annotated[float | None, Option(help="The whole run's training time. Default: 30.")] = None,
+    minutes: Annotated[
+        float | None, Option(help="The whole run's training time. Default: 30, or as before.")
+    ] = None,
     steps: Annotated[int | None, Option(help="The whole run's steps, instead.")] = None,
     size: Annotated[
         int | None,
@@ -99,10 +101,12 @@ def train(
 
 def _introduce(report: "Report") -> None:
     settings, model = report.settings, report.settings.model
-    report_problems(report.data)
+    for note in report.notes:
+        say(f"Note: {note}")
     say(
         f"{settings.photos:,} photos, {len(model.classes)} classes, {model.size[0]}x{model.size[1]} px,"
-        f" {settings.recipe} recipe, width {model.network.width}, batch {settings.optimisation.batch_size}."
+        f" {settings.recipe} recipe, width {model.network.width}, batch {settings.optimisation.batch_size},"
+        f" for {settings.budget}."
     )
     if report.progress >= 1:
         say("This run is finished. A larger --minutes or --steps extends it.")

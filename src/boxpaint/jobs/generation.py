@@ -36,6 +36,11 @@ class Generation:
         self.source.check(self.model.config)
         self.rank, self.processes = process_index(), process_count()
 
+    @property
+    def ignores_outlines(self) -> bool:
+        objects = (item for layout in self.source.layouts for item in layout.objects)
+        return not self.model.config.network.masks and any(item.polygon or item.mask for item in objects)
+
     def write(self, out: Path | None, on_progress: Callable[[int, int], None]) -> Path:
         """`on_progress` gets how many of this process's pictures are done, and how many it has."""
         if out is None:

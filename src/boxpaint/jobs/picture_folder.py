@@ -104,9 +104,9 @@ class PictureFolder:
     def finish(self, order: Order, source: LayoutSource) -> None:
         """Labels are written last, so that a folder that has them has all of its pictures."""
         previews = []
-        for number, layout in map(order.picture, order.numbers[:PREVIEW_PICTURES]):
+        for number in order.numbers[:PREVIEW_PICTURES]:
             with Image.open(self.picture(number)) as image:
-                previews.append(draw_layout(layout, fit(image.size, PREVIEW_SIDE), image))
+                previews.append(draw_layout(order.labels(number), fit(image.size, PREVIEW_SIDE), image))
         with replacing(self.path / PREVIEW) as file:
             sheet(previews, PREVIEW_COLUMNS).save(file, "PNG", compress_level=1)
 
@@ -115,7 +115,8 @@ class PictureFolder:
             source_id = source.dataset.entries[layout_index].id if source.dataset else layout_index
             return {"source_image_id": source_id, "sample_index": sample_index}
 
-        pictures = map(order.picture, order.numbers)
-        samples = (Sample(image_path=self.picture(n), layout=layout, image_id=n) for n, layout in pictures)
+        samples = (
+            Sample(image_path=self.picture(n), layout=order.labels(n), image_id=n) for n in order.numbers
+        )
         classes = source.dataset.classes if source.dataset else order.config.classes
         write_coco(self.path / ANNOTATIONS, samples, classes, origin)

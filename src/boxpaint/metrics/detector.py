@@ -20,7 +20,8 @@ from boxpaint.layout import label_key
 from boxpaint.layout.regions import box_array
 from boxpaint.metrics.placement import Detection
 from boxpaint.training.augmentation import scaled_crop
-from boxpaint.training.loop import Machine, Task, Trainer
+from boxpaint.training.loop import Task, Trainer
+from boxpaint.training.machine import Machine
 from boxpaint.training.optimisation import Budget, Optimisation
 from boxpaint.training.photos import Photos
 

@@ -102,7 +102,8 @@ def _classes(checkpoint: Path, rows: int, vocab: Path | None) -> dict[str, int]:
     if vocab is None:
         if rows != COCO_ROWS:
             raise BoxpaintError(
-                f"{checkpoint} has {rows - 2} classes, whose names it does not hold. Give its vocab.json as --vocab."
+                f"{checkpoint} has {rows - 2} classes, whose names it does not hold."
+                " Give its vocab.json as --vocab."
             )
         return {name: row for row, name in COCO_STUFF_NAMES.items()}
     document = read_document(vocab)

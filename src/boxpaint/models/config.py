@@ -13,6 +13,7 @@ from boxpaint.validation import Record
 
 MODEL_FORMAT = 1
 
+Recipe = Literal["default", "paper"]
 Sampler = Literal["multistep", "dpm-solver", "ddim", "ancestral"]
 
 
@@ -21,6 +22,8 @@ class Sampling(Record):
     # Evaluations of the denoiser. With guidance other than 1, each is two passes of the network.
     steps: int = Field(ge=1, le=1000)
     guidance: float = Field(ge=0, le=100)
+    # The log-SNRs between which guidance applies; None for all of them.
+    guided_range: tuple[float, float] | None = None
 
 
 def paper_sampling(guidance: float) -> Sampling:
@@ -67,6 +70,10 @@ class ModelConfig(Record):
         if any(side % self.stride for side in (*self.size, self.window or 0)):
             raise ValueError(f"size and window must be multiples of {self.stride} for this network")
         return self
+
+    @property
+    def recipe(self) -> Recipe:
+        return "default" if self.prediction == "clean" else "paper"
 
     @property
     def stride(self) -> int:

@@ -37,11 +37,14 @@ class ModelSource:
         return digest.hexdigest()
 
 
-def find_model(model: str | PathLike[str], vocab: str | PathLike[str] | None = None) -> ModelSource:
+def find_model(model: str | PathLike[str] | None, vocab: str | PathLike[str] | None = None) -> ModelSource:
     """A bundled name, a model or run folder, one of the authors' checkpoints, or a Hugging Face id."""
     bundled = _bundled()
+    if model is None:
+        return _in_folder(bundled[DEFAULT_MODEL], DEFAULT_MODEL)
     path = Path(model).expanduser()
-    if model in bundled:
+    # A user's own model of that name comes first.
+    if model in bundled and not (path.is_dir() and looks_like_model(str(model))):
         return _in_folder(bundled[str(model)], str(model))
     if path.is_file():
         from boxpaint.models.authors import recognise

@@ -16,14 +16,16 @@ class Scenes:
         self.rows = np.array([config.row(item.label) for item in layout.objects], np.int64)
         self.boxes = box_array(layout)
 
-    def of(self, region: Region, pixels: tuple[int, int], kept: np.ndarray | None = None) -> Scene:
+    def of(
+        self, region: Region, pixels: tuple[int, int], kept: np.ndarray | None = None, outlines: bool = True
+    ) -> Scene:
         """The region, drawn at `pixels`, with the `kept` objects: by default, all that show in it."""
         if kept is None:
             width, height = pixels[::-1] if region.transpose else pixels
             kept = region.visible(self.boxes, (1 / width, 1 / height))
         objects = [self.layout.objects[index] for index in kept]
         masks = None
-        if self.config.network.masks and any(item.polygon or item.mask for item in objects):
+        if outlines and self.config.network.masks and any(item.polygon or item.mask for item in objects):
             cell = self.config.network.patch * self.config.codec.factor
             masks = np.stack(
                 [region.coverage(item, (pixels[0] // cell, pixels[1] // cell)) for item in objects]

@@ -14,7 +14,7 @@ def summarise(source: ModelSource) -> dict[str, Any]:
     return {
         "name": source.name,
         "sha256": source.digest(),
-        "recipe": "default" if config.prediction == "clean" else "paper",
+        "recipe": config.recipe,
         "parameters": _parameters(source),
         "size": config.size,
         "labels": list(config.classes),

@@ -13,9 +13,7 @@ from boxpaint.models.config import ModelConfig, Sampling, paper_sampling
 from boxpaint.seeding import MAX_SEED
 from boxpaint.validation import Record
 
-# For models that were not published with a guidance of their own.
-PAPER_GUIDANCE = 2.0
-FAST_STEPS, FAST_NOISE_STEPS = 8, 12
+FAST_STEPS, FAST_PAPER_STEPS = 8, 12
 
 
 class Options(Record):
@@ -33,12 +31,12 @@ class Options(Record):
     def sampling(self, config: ModelConfig) -> Sampling:
         base = config.sampling
         if self.preset == "paper":
-            base = paper_sampling(base.guidance if config.prediction == "noise" else PAPER_GUIDANCE)
-        elif self.preset == "fast" and config.prediction == "noise":
-            base = base.changed(sampler="multistep", steps=FAST_NOISE_STEPS)
+            base = paper_sampling(base.guidance)
+        elif self.preset == "fast" and config.recipe == "paper":
+            base = base.changed(sampler="multistep", steps=FAST_PAPER_STEPS)
         elif self.preset == "fast":
             base = base.changed(steps=FAST_STEPS, guidance=1)
-        given = {key: value for key in Sampling.model_fields if (value := getattr(self, key)) is not None}
+        given = self.model_dump(include={"sampler", "steps", "guidance"}, exclude_none=True)
         return Sampling.checked(dict(base) | given, "options")
 
 
@@ -79,9 +77,16 @@ class Order:
 
     def picture(self, number: int) -> Picture:
         layout = self.layouts[number // self.options.n]
-        return Picture(
-            number, layout.model_copy(update={"size": self.options.size or layout.size or self.config.size})
-        )
+        size = self.options.size or layout.size or self.config.size
+        return Picture(number, layout.model_copy(update={"size": size}))
+
+    def labels(self, number: int) -> Layout:
+        """What the picture shows: without outlines, if the model does not follow them."""
+        layout = self.picture(number).layout
+        if self.config.network.masks:
+            return layout
+        boxes = tuple(item.model_copy(update={"polygon": None, "mask": None}) for item in layout.objects)
+        return layout.model_copy(update={"objects": boxes})
 
     def settings(self) -> dict[str, Any]:
-        return {"seed": self.options.seed, **self.sampling.model_dump()}
+        return {"seed": self.options.seed, **self.sampling.model_dump(mode="json")}

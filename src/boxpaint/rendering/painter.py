@@ -16,12 +16,13 @@ from boxpaint.models.config import Sampling
 from boxpaint.models.scenes import Scenes
 from boxpaint.models.trained import TrainedModel
 
-# A canvas runs whole up to this many training windows a side, and as tiles beyond.
-WINDOWS_PER_TILE = 2
+# A canvas runs whole up to this many training windows a side, and as tiles beyond. Whole, it keeps one
+# look from edge to edge, but attention costs the square of its area.
+WINDOWS_PER_TILE = 6
 
 
 def layout_denoiser(
-    model: TrainedModel, layouts: Sequence[Layout], grid: tuple[int, int], guidance: float
+    model: TrainedModel, layouts: Sequence[Layout], grid: tuple[int, int], sampling: Sampling
 ) -> Denoiser:
     """`grid` is the (width, height) of the samples: pixels, or latent cells."""
     config = model.config
@@ -33,16 +34,15 @@ def layout_denoiser(
         region = Region((left / grid[0], top / grid[1], (left + width) / grid[0], (top + height) / grid[1]))
         seen = [scene.of(region, (width * factor, height * factor)) for scene in scenes]
         conditional = model.denoiser(seen, height, width)
-        if guidance == 1:
+        if sampling.guidance == 1:
             return conditional
-        return Guided(conditional, model.denoiser([None] * len(seen), height, width), guidance)
+        unconditional = model.denoiser([None] * len(seen), height, width)
+        return Guided(conditional, unconditional, sampling.guidance, sampling.guided_range)
 
     side = WINDOWS_PER_TILE * config.window // factor if config.window else max(grid)
-    return (
-        for_tile(Tile(0, 0, *grid))
-        if max(grid) <= side
-        else Tiled(for_tile, grid, side, config.network.stride)
-    )
+    if max(grid) <= side:
+        return for_tile(Tile(0, 0, *grid))
+    return Tiled(for_tile, grid, side, config.network.stride)
 
 
 @torch.no_grad()
@@ -58,10 +58,9 @@ def paint(
 
     def fresh() -> Tensor:
         shape = model.config.network.channels, grid[1], grid[0]
-        return torch.from_numpy(np.stack([s.standard_normal(shape, np.float32) for s in streams])).to(
-            model.device
-        )
+        values = np.stack([stream.standard_normal(shape, np.float32) for stream in streams])
+        return torch.from_numpy(values).to(model.device)
 
     start = fresh() if noise is None else noise.to(model.device, torch.float32)
-    denoiser = layout_denoiser(model, layouts, grid, sampling.guidance)
+    denoiser = layout_denoiser(model, layouts, grid, sampling)
     yield from SOLVERS[sampling.sampler](denoiser, start, model.schedule, sampling.steps, fresh)

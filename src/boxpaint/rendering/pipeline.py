@@ -16,7 +16,7 @@ from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Layout
 from boxpaint.layout.regions import Region
 from boxpaint.models.config import ModelConfig
-from boxpaint.models.folder import DEFAULT_MODEL, ModelSource, find_model
+from boxpaint.models.folder import ModelSource, find_model
 from boxpaint.models.loading import load_model
 from boxpaint.models.scenes import Scenes
 from boxpaint.rendering.canvas import working_size
@@ -161,11 +161,14 @@ class Pipeline:
 
 
 def load(
-    model: str | PathLike[str] = DEFAULT_MODEL,
+    model: str | PathLike[str] | None = None,
     *,
     device: str | torch.device | None = None,
     dtype: str | torch.dtype | None = None,
     vocab: str | PathLike[str] | None = None,
 ) -> Pipeline:
-    """A bundled name, a model or run folder, one of the authors' checkpoints, or a Hugging Face id."""
+    """A bundled name, a model or run folder, one of the authors' checkpoints, or a Hugging Face id.
+
+    The default is the bundled `cells`.
+    """
     return Pipeline(find_model(model, vocab), device, dtype)

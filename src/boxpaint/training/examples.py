@@ -1,7 +1,6 @@
 """What the network learns from: a view of a photo, its scene, noise and a time."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,9 +68,7 @@ class Examples:
             kept = random.permutation(centred_in(region, scenes.boxes))[: model.network.max_objects]
         scene = None
         if random.random() >= augmentation.unconditional:
-            scene = scenes.of(region, shape, kept)
-            if random.random() >= augmentation.outlines:
-                scene = replace(scene, masks=None)
+            scene = scenes.of(region, shape, kept, outlines=random.random() < augmentation.outlines)
         noise_shape = model.network.channels, shape[1] // model.codec.factor, shape[0] // model.codec.factor
         return Example(
             region.pixels(image, shape, Image.Resampling.LANCZOS),

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 import torch
-from accelerate import Accelerator
 from torch import Tensor, nn
 
 from boxpaint.devices import autocast, is_out_of_memory
 from boxpaint.errors import BoxpaintError
 from boxpaint.seeding import Purpose, stream
 from boxpaint.training.batches import Batches, Example, MakeExample
+from boxpaint.training.machine import Machine
 from boxpaint.training.optimisation import Budget, Optimisation
 
 
@@ -25,17 +25,6 @@ class Task(Generic[Example]):
     make_example: MakeExample[Example]
     # The mean over the examples.
     loss: Callable[[Sequence[Example]], Tensor]
-
-
-@dataclass(frozen=True)
-class Machine:
-    """How a run is computed. None of this changes its result beyond rounding, so it may change on resume."""
-
-    accelerator: Accelerator
-    device: torch.device
-    dtype: torch.dtype
-    micro_batch: int | None = None
-    workers: int = 0
 
 
 class Trainer(Generic[Example]):
@@ -49,7 +38,6 @@ class Trainer(Generic[Example]):
         self.micro_batch = machine.micro_batch or settings.batch_size
         self.losses: list[float] = []
         self.seconds = 0.0
-        self.data_seconds = 0.0
         # Where the rate's warm-up starts: 0, or the step at which a finished run was extended.
         self.warmup_start = 0
         self.finished = False
@@ -71,10 +59,7 @@ class Trainer(Generic[Example]):
         batches = order.starting_at(self.step, self.machine.workers)
         clock, stop = time.perf_counter(), False
         while progress < 1 and not stop:
-            waiting_since = time.perf_counter()
-            examples = next(batches)
-            self.data_seconds += time.perf_counter() - waiting_since
-            loss = self._backward(examples)
+            loss = self._backward(next(batches))
             elapsed = time.perf_counter() - clock
             clock += elapsed
             loss, elapsed, stop = self._agree(loss, elapsed)

@@ -57,6 +57,9 @@ class Budget(Record):
     steps: PositiveInt | None = None
     minutes: PositiveFloat | None = None
 
+    def __str__(self) -> str:
+        return " or ".join(f"{amount:,.10g} {unit}" for unit, amount in self if amount)
+
     def progress(self, step: int, seconds: float) -> float:
         by_steps = step / self.steps if self.steps else 0
         by_time = seconds / 60 / self.minutes if self.minutes else 0

@@ -2,43 +2,37 @@
 
 import signal
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from statistics import fmean
 from typing import Any, cast
 
 import torch
-from accelerate import Accelerator
 
 from boxpaint.datasets import Dataset, read_for_training
-from boxpaint.devices import fastest_dtype, pick_device, pick_dtype
 from boxpaint.errors import BoxpaintError
-from boxpaint.files import replacing
 from boxpaint.jobs.folders import check_outside, locked
 from boxpaint.models.codecs import Codec
 from boxpaint.models.folder import AUTOENCODER_FOLDER, RUN_MODEL, ModelSource, find_model
 from boxpaint.models.loading import load_network
-from boxpaint.models.trained import TrainedModel
 from boxpaint.networks.unet import LayoutUNet
 from boxpaint.seeding import Purpose, stream
 from boxpaint.training.examples import DenoisingLoss, Examples
 from boxpaint.training.fine_tuning import inherit
-from boxpaint.training.loop import Machine, Task, Trainer
-from boxpaint.training.loss_curve import draw_loss_curve
+from boxpaint.training.keeper import Keeper
+from boxpaint.training.loop import Task, Trainer
+from boxpaint.training.machine import Machine, set_up_machine
 from boxpaint.training.optimisation import Budget
-from boxpaint.training.planning import default_budget, plan
-from boxpaint.training.previews import sample_grid
+from boxpaint.training.planning import plan
 from boxpaint.training.run_folder import LATENTS, SAMPLES, RunFolder, changes
 from boxpaint.training.settings import Request, RunSettings, make_request
 from boxpaint.training.survey import data_digest
 
 FilePath = str | PathLike[str]
-# Sample grids are drawn at each such share of the budget, and at the end.
-PREVIEW_SHARE = 0.1
-# ...but no closer than this, so that they never cost a short run much of its time.
-PREVIEW_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -46,7 +40,8 @@ class Report:
     """Where a run stands. `progress` is the share of its budget that is used."""
 
     settings: RunSettings
-    data: Dataset
+    # What the user should know: problems in the data, and what the run does about them.
+    notes: list[str]
     model: Path
     step: int
     loss: float | None
@@ -84,90 +79,41 @@ def train(
     """
     folder, request = RunFolder(Path(out)), make_request(config, settings)
     check_outside(folder.path, Path(data))
-    budget = Budget.checked({"steps": steps, "minutes": minutes}, "budget")
-    budget = budget if steps or minutes else default_budget(request, folder.settings())
+    asked = {"steps": steps, "minutes": minutes}
+    budget = None if steps is None and minutes is None else Budget.checked(asked, "train")
     init = find_model(request.init, vocab) if request.init else None
     photos, held_out = read_for_training(data, split, images=images, protocol=protocol, ids=ids)
-    machine = _machine(device, dtype, micro_batch, workers, tracker, folder.path)
-    accelerator = machine.accelerator
+    machine = set_up_machine(device, dtype, micro_batch, workers, tracker, folder.path)
+    leading = machine.accelerator.is_main_process
 
-    with ExitStack() as stack:
-        if accelerator.is_main_process:
-            stack.enter_context(locked(folder.path, RUN_MODEL, SAMPLES, LATENTS))
-            _start_or_check(folder, request, photos, init, budget, machine)
-        accelerator.wait_for_everyone()
-        frozen = folder.settings()
-        if frozen is None:
-            raise BoxpaintError(
-                f"This machine does not see {folder.path}. Put the run on a shared file system."
-            )
+    with locked(folder.path, RUN_MODEL, SAMPLES, LATENTS) if leading else nullcontext():
+        notes = _start_or_check(folder, request, photos, init, budget, machine) if leading else []
+        machine.accelerator.wait_for_everyone()
+        if (frozen := folder.settings()) is None:
+            raise BoxpaintError(f"This machine does not see {folder.path}. Put it on a shared file system.")
         codec = Codec(frozen.model.codec, machine.device, folder.model)
         trainer = _trainer(folder, frozen, photos, init, codec, machine)
         cast(LayoutUNet, trainer.network).recompute_activations = gradient_checkpointing
-        model = TrainedModel(frozen.model, cast(LayoutUNet, trainer.average), codec, machine.dtype)
-        accelerator.init_trackers("logs")
-        stack.callback(_finish_trackers, accelerator)
-        stack.enter_context(_stopping_on_signals(trainer))
 
         def report() -> Report:
-            recent = trainer.losses[-100:]
-            loss = sum(recent) / len(recent) if recent else None
-            progress = budget.progress(trainer.step, trainer.seconds)
-            return Report(frozen, photos, folder.model, trainer.step, loss, trainer.seconds, progress)
+            loss = fmean(trainer.losses[-100:]) if trainer.losses else None
+            progress = frozen.budget.progress(trainer.step, trainer.seconds)
+            return Report(frozen, notes, folder.model, trainer.step, loss, trainer.seconds, progress)
 
-        def save(with_samples: bool) -> None:
-            folder.save(trainer, frozen)
-            with replacing(folder.path / "loss.png") as file:
-                draw_loss_curve(trainer.losses).save(file, "PNG")
-            if with_samples:
-                with replacing(folder.path / SAMPLES / f"{trainer.step:07d}.png") as file:
-                    sample_grid(model, held_out or photos).save(file, "PNG")
-
-        saved = previewed = report()
-        if accelerator.is_main_process:
-            on_report(saved)
-        for progress in trainer.run(budget):
-            if not accelerator.is_main_process:
-                continue
-            on_report(now := report())
-            accelerator.log({"loss": trainer.losses[-1]}, trainer.step)
-            preview = (
-                progress - previewed.progress >= PREVIEW_SHARE
-                and now.seconds - previewed.seconds >= PREVIEW_SECONDS
-            )
-            if progress < 1 and (preview or now.seconds - saved.seconds >= 60 * save_minutes):
-                save(preview)
-                saved, previewed = now, now if preview else previewed
-        if accelerator.is_main_process:
-            save(with_samples=trainer.finished)
-        accelerator.wait_for_everyone()
+        with _stopping_on_signals(trainer):
+            if leading:
+                keeper = Keeper(folder, frozen, trainer, codec, held_out or photos, save_minutes)
+                on_report(report())
+                for progress in trainer.run(frozen.budget):
+                    on_report(report())
+                    keeper.after_step(progress)
+                keeper.finish()
+            else:
+                deque(trainer.run(frozen.budget), maxlen=0)
+        machine.accelerator.wait_for_everyone()
     if report().progress < 1:
         raise KeyboardInterrupt
     return report()
-
-
-def _machine(
-    device: str | None,
-    dtype: str | None,
-    micro_batch: int | None,
-    workers: int | None,
-    tracker: str | None,
-    run: Path,
-) -> Machine:
-    place = pick_device(device)
-    try:
-        accelerator = Accelerator(cpu=place.type == "cpu", log_with=tracker, project_dir=run)
-    except ValueError as error:
-        raise BoxpaintError(str(error)) from None
-    if tracker and not accelerator.log_with:
-        raise BoxpaintError(f"The tracker {tracker} is not installed. Install its package, or leave it out.")
-    launched_with = {"bf16": "bfloat16", "fp16": "float16"}.get(accelerator.mixed_precision)
-    if workers is None:
-        # On a CPU, workers would only take cores from the network.
-        workers = 0 if place.type == "cpu" else min(8, torch.get_num_threads())
-    return Machine(
-        accelerator, place, pick_dtype(dtype or launched_with or fastest_dtype(place)), micro_batch, workers
-    )
 
 
 def _start_or_check(
@@ -175,10 +121,11 @@ def _start_or_check(
     request: Request,
     data: Dataset,
     init: ModelSource | None,
-    budget: Budget,
+    budget: Budget | None,
     machine: Machine,
-) -> None:
-    frozen = folder.settings()
+) -> list[str]:
+    """Leaves the folder with the settings to train by, and gives notes for the user."""
+    frozen, notes = folder.settings(), list(data.problems)
     if frozen is None:
         folder.freeze(frozen := plan(request, data, init, budget, machine.device))
     else:
@@ -192,10 +139,17 @@ def _start_or_check(
                 f"{folder.path} is a run with other settings: {'; '.join(differences)}. Repeat its command to"
                 f" resume it, or name a new folder and add --init {folder.path} to go on from its weights."
             )
+        if budget and budget != frozen.budget:
+            notes.append(f"The run's budget changes from {frozen.budget} to {budget}.")
+            folder.freeze(frozen.changed(budget=budget))
+    most = frozen.model.network.max_objects
+    if most and any(len(entry.shapes) > most for entry in data.entries):
+        notes.append(f"This network takes {most} objects. Examples with more show a random {most} of them.")
     if frozen.model.codec.autoencoder == AUTOENCODER_FOLDER and not folder.has_checkpoint:
         folder.adopt_autoencoder(
             init.weights.parent / AUTOENCODER_FOLDER if init else Path(str(frozen.autoencoder))
         )
+    return notes
 
 
 def _trainer(
@@ -218,11 +172,6 @@ def _trainer(
     if folder.has_checkpoint:
         folder.restore(trainer)
     return trainer
-
-
-def _finish_trackers(accelerator: Accelerator) -> None:
-    for tracker in accelerator.trackers:
-        tracker.finish()
 
 
 @contextmanager

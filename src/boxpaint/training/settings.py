@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field, PositiveInt, model_validator
 
 from boxpaint.documents import read_document
-from boxpaint.models.config import ModelConfig, check_format_version
-from boxpaint.training.optimisation import Optimisation
+from boxpaint.models.config import ModelConfig, Recipe, check_format_version
+from boxpaint.training.optimisation import Budget, Optimisation
 from boxpaint.validation import Record
 
 RUN_FORMAT = 1
@@ -31,7 +31,7 @@ class Augmentation(Record):
 class Request(Record):
     """All optional. The last three hold any keys of their records, and override what would be picked."""
 
-    recipe: Literal["default", "paper"] | None = None
+    recipe: Recipe | None = None
     preset: str | None = None
     size: PositiveInt | None = None
     window: PositiveInt | None = None
@@ -61,10 +61,11 @@ def make_request(
 
 
 class RunSettings(Record):
-    """`run.json`."""
+    """`run.json`. Only the budget ever changes."""
 
     format_version: int = RUN_FORMAT
-    recipe: Literal["default", "paper"]
+    recipe: Recipe
+    budget: Budget
     preset: str | None
     # The side of a square with the area of a photo at the working scale.
     size: PositiveInt

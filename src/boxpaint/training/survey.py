@@ -21,6 +21,7 @@ class Survey:
     photo_side: float
     object_sides: dict[str, list[float]]
     has_outlines: bool
+    most_objects: int
 
 
 def spread_over(dataset: Dataset, count: int) -> list[Sample]:
@@ -36,9 +37,14 @@ def survey(dataset: Dataset) -> Survey:
             x0, y0, x1, y1 = item.box
             sides[label_key(item.label)].append(math.sqrt((x1 - x0) * (y1 - y0)))
             has_outlines |= bool(item.polygon or item.mask)
+    most_objects = max(len(entry.shapes) for entry in dataset.entries)
     widths, heights = np.array(sizes).T
     return Survey(
-        float(np.median(widths / heights)), float(np.median(np.sqrt(widths * heights))), sides, has_outlines
+        float(np.median(widths / heights)),
+        float(np.median(np.sqrt(widths * heights))),
+        sides,
+        has_outlines,
+        most_objects,
     )
 
 

@@ -1,0 +1,1 @@
+"""What each recipe picks for a run: the model, the optimisation and the augmentation."""

@@ -1,0 +1,115 @@
+"""The default recipe: crops at a scale that suits the objects, patches, the painted layout and Muon."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from boxpaint.devices import fastest_dtype
+from boxpaint.errors import BoxpaintError
+from boxpaint.launch import process_count
+from boxpaint.layout import label_key
+from boxpaint.models.config import ModelConfig, Sampling
+from boxpaint.training.optimisation import Optimisation
+from boxpaint.training.recipes.draft import Brief, Draft
+from boxpaint.training.settings import Augmentation
+
+# All but the smallest twentieth of objects get at least this many pixels a side.
+SMALL_OBJECT_PIXELS = 10
+SAMPLING = Sampling(sampler="multistep", steps=12, guidance=1.5)
+NETWORK = {
+    "attention_factors": (4,),
+    "head_width": 32,
+    "layout_depth": 2,
+    "layout_heads": 4,
+    "slots": None,
+    "learned_variance": False,
+    "painted": True,
+    "norm": "position",
+    "resampling_blocks": False,
+}
+
+
+class Tier(NamedTuple):
+    """A size of network, after the least compute and data that are worth training it with."""
+
+    petaflop: float
+    photos: int
+    width: int
+    multipliers: tuple[int, ...]
+    blocks_per_level: int
+    # In pixels; twice this for a latent model.
+    window: int
+    batch_size: int
+
+
+TIERS = (
+    Tier(0, 0, 64, (1, 1, 2), 1, 128, 16),
+    Tier(1, 0, 64, (1, 2, 3), 1, 128, 32),
+    Tier(50, 500, 128, (1, 2, 3), 2, 256, 64),
+    Tier(2000, 20_000, 256, (1, 2, 3), 2, 256, 128),
+)
+
+
+def draft(brief: Brief) -> Draft:
+    request, parent, facts, tier = brief.request, brief.parent, brief.facts, _tier(brief)
+    growth = 2 if (parent.codec.autoencoder if parent else request.autoencoder) else 1
+    size = request.size or _working_side(brief, 128 * growth)
+    codec, channels = brief.codec(request.autoencoder, size, standardise=True)
+    if parent:
+        picked = dict(parent.network)
+    else:
+        picked = NETWORK | {key: getattr(tier, key) for key in ("width", "multipliers", "blocks_per_level")}
+        picked |= {"layout_width": tier.width, "patch": max(1, 4 // codec.factor)}
+    if facts.has_outlines and (picked | request.network)["painted"]:
+        picked["masks"] = True
+    network = brief.network(picked, channels)
+    if network.slots is not None or network.learned_variance:
+        raise BoxpaintError("network: slots and learned_variance belong to --recipe paper. Leave them out.")
+
+    augmentation, stride = brief.augmentation(Augmentation()), network.stride * codec.factor
+    usual_side = size * math.sqrt(augmentation.max_zoom)
+    sides = {label: facts.object_sides.get(label_key(label)) for label in brief.classes}
+    model = {
+        "network": network,
+        "classes": brief.classes,
+        "prediction": "clean",
+        "codec": codec,
+        "size": (_rounded(size * facts.aspect**0.5, stride), _rounded(size / facts.aspect**0.5, stride)),
+        "window": request.window or _rounded(min(size, tier.window * growth), stride),
+        "object_sides": {
+            label: max(0.01, round(usual_side * np.median(shares), 2))
+            for label, shares in sides.items()
+            if shares
+        },
+        "sampling": SAMPLING,
+    }
+    optimisation = brief.optimisation(Optimisation(batch_size=tier.batch_size))
+    return Draft(size, ModelConfig.checked(model, "model"), optimisation, augmentation)
+
+
+def _tier(brief: Brief) -> Tier:
+    """By rough rates rather than a measurement, so that one command gives one model on one machine."""
+    budget, device = brief.budget, brief.device
+    if device.type == "cpu":
+        teraflops = torch.get_num_threads() * (0.2 if fastest_dtype(device) == torch.bfloat16 else 0.06)
+        teraflop_a_step = 0.2
+    else:
+        teraflops = 40 if device.type == "cuda" else 2
+        teraflop_a_step = teraflops / 10
+    teraflop = min(
+        teraflops * process_count() * 60 * (budget.minutes or math.inf),
+        teraflop_a_step * (budget.steps or math.inf),
+    )
+    return [tier for tier in TIERS if 1000 * tier.petaflop <= teraflop and tier.photos <= len(brief.data)][-1]
+
+
+def _working_side(brief: Brief, least: int) -> int:
+    """Large enough for the small objects, but no larger than the photos."""
+    small = np.percentile(np.concatenate(list(brief.facts.object_sides.values())), 5)
+    return _rounded(min(max(SMALL_OBJECT_PIXELS / small, least), 4 * least, brief.facts.photo_side), 32)
+
+
+def _rounded(length: float, multiple: int) -> int:
+    return max(1, round(length / multiple)) * multiple
