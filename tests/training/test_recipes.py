@@ -117,7 +117,7 @@ def test_the_working_scale_follows_the_objects_and_the_network_follows_the_time(
         (folder / "classes.txt").write_text("piece")
         return plan(Request(), boxpaint.read_dataset(folder), None, Budget(minutes=minutes), CPU).model
 
-    large_objects, small_objects = planned(0.3, 0.01), planned(1 / 32, 10_000)
+    large_objects, small_objects = planned(0.3, 0.01), planned(1 / 20, 10_000)
     assert (large_objects.size, small_objects.size, small_objects.window) == ((128, 128), (320, 320), 128)
     assert sum(large_objects.network.multipliers) < sum(small_objects.network.multipliers)
 

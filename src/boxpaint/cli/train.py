@@ -105,8 +105,8 @@ def _introduce(report: "Report") -> None:
         say(f"Note: {note}")
     say(
         f"{settings.photos:,} photos, {len(model.classes)} classes, {model.size[0]}x{model.size[1]} px,"
-        f" {settings.recipe} recipe, width {model.network.width}, batch {settings.optimisation.batch_size},"
-        f" for {settings.budget}."
+        f" {settings.recipe} recipe, width {model.network.width}, batch {settings.optimisation.batch_size}."
+        f" Budget: {settings.budget}."
     )
     if report.progress >= 1:
         say("This run is finished. A larger --minutes or --steps extends it.")

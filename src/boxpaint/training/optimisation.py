@@ -58,7 +58,9 @@ class Budget(Record):
     minutes: PositiveFloat | None = None
 
     def __str__(self) -> str:
-        return " or ".join(f"{amount:,.10g} {unit}" for unit, amount in self if amount)
+        return " or ".join(
+            f"{amount:,.10g} {unit[:-1] if amount == 1 else unit}" for unit, amount in self if amount
+        )
 
     def progress(self, step: int, seconds: float) -> float:
         by_steps = step / self.steps if self.steps else 0

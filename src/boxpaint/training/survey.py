@@ -20,6 +20,8 @@ class Survey:
     # Sides of squares of equal area: the median photo's in pixels, and objects' as shares of their photo's.
     photo_side: float
     object_sides: dict[str, list[float]]
+    # The median object's shorter side, as a share of its photo's side.
+    thickness: float
     has_outlines: bool
     most_objects: int
 
@@ -30,12 +32,14 @@ def spread_over(dataset: Dataset, count: int) -> list[Sample]:
 
 
 def survey(dataset: Dataset) -> Survey:
-    sizes, sides, has_outlines = [], defaultdict(list), False
+    sizes, sides, thicknesses, has_outlines = [], defaultdict(list), [], False
     for sample in spread_over(dataset, SURVEYED_PHOTOS):
-        sizes.append(sample.layout.size or sample.open_image().size)
+        width, height = sample.layout.size or sample.open_image().size
+        sizes.append((width, height))
         for item in sample.layout.objects:
             x0, y0, x1, y1 = item.box
             sides[label_key(item.label)].append(math.sqrt((x1 - x0) * (y1 - y0)))
+            thicknesses.append(min((x1 - x0) * width, (y1 - y0) * height) / math.sqrt(width * height))
             has_outlines |= bool(item.polygon or item.mask)
     most_objects = max(len(entry.shapes) for entry in dataset.entries)
     widths, heights = np.array(sizes).T
@@ -43,6 +47,7 @@ def survey(dataset: Dataset) -> Survey:
         float(np.median(widths / heights)),
         float(np.median(np.sqrt(widths * heights))),
         sides,
+        float(np.median(thicknesses or [1])),
         has_outlines,
         most_objects,
     )

@@ -15,8 +15,8 @@ from boxpaint.training.optimisation import Optimisation
 from boxpaint.training.recipes.draft import Brief, Draft
 from boxpaint.training.settings import Augmentation
 
-# All but the smallest twentieth of objects get at least this many pixels a side.
-SMALL_OBJECT_PIXELS = 10
+# All but the smallest twentieth of objects get this many pixels a side, and the median one this many across.
+SMALL_OBJECT_PIXELS, THICKNESS_PIXELS = 10, 16
 SAMPLING = Sampling(sampler="multistep", steps=12, guidance=1.5)
 NETWORK = {
     "attention_factors": (4,),
@@ -108,7 +108,8 @@ def _tier(brief: Brief) -> Tier:
 def _working_side(brief: Brief, least: int) -> int:
     """Large enough for the small objects, but no larger than the photos."""
     small = np.percentile(np.concatenate(list(brief.facts.object_sides.values())), 5)
-    return _rounded(min(max(SMALL_OBJECT_PIXELS / small, least), 4 * least, brief.facts.photo_side), 32)
+    wanted = max(SMALL_OBJECT_PIXELS / small, THICKNESS_PIXELS / brief.facts.thickness, least)
+    return _rounded(min(wanted, 4 * least, brief.facts.photo_side), 32)
 
 
 def _rounded(length: float, multiple: int) -> int:
