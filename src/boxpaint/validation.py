@@ -32,7 +32,8 @@ class Record(BaseModel):
 
     def changed(self, **changes: Any) -> Self:
         """A copy with some fields replaced, checked again."""
-        return self.checked({**dict(self), **changes}, type(self).__name__)
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return self.checked(fields | changes, type(self).__name__)
 
 
 def first_problem(error: ValidationError) -> str:
