@@ -54,12 +54,8 @@ def first_phrase(answer: str) -> str:
 
 class _LanguageModel:
     def __init__(self, name: str, device: str) -> None:
-        try:
-            import transformers
-        except ImportError:
-            raise BoxpaintError(
-                "Backgrounds need transformers. Run: pip install 'boxpaint[backgrounds]'"
-            ) from None
+        import transformers
+
         try:
             self._continues = not transformers.AutoConfig.from_pretrained(name).is_encoder_decoder
             kind = (

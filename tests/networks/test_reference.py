@@ -6,6 +6,7 @@ import torch
 from torch.testing import assert_close
 
 import boxpaint
+from boxpaint.diffusion.guidance import Guided
 from boxpaint.diffusion.solvers import dpm_solver
 from boxpaint.layout import Layout
 from boxpaint.layout.regions import Region
@@ -16,7 +17,7 @@ from boxpaint.models.loading import load_network
 from boxpaint.models.published import PUBLISHED
 from boxpaint.models.scenes import Scenes
 from boxpaint.networks.tokens import tokenize
-from boxpaint.rendering.painter import layout_denoiser
+from boxpaint.rendering.engines import LayoutEngine
 from boxpaint.training.objectives import HybridLoss
 
 EXPECTED = seeded.outputs("tiny")
@@ -94,9 +95,9 @@ def test_both_loss_terms(tiny):
 
 
 def test_solver_with_guidance(tiny):
-    denoiser = layout_denoiser(
-        tiny.model, [Layout(**seeded.layout_for(tiny.config.classes))], (16, 16), tiny.config.sampling
-    )
+    engine = LayoutEngine(tiny.model, (16, 16), tiny.config.sampling)
+    conditional = engine.denoiser([Layout(**seeded.layout_for(tiny.config.classes))])
+    denoiser = Guided(conditional, engine.denoiser([None]), tiny.config.sampling.guidance)
     *_, last = dpm_solver(denoiser, X, tiny.model.schedule, 25, None)
     expected = EXPECTED["solver_network"]
     assert (last.sample - expected).abs().max() < 5e-3 * expected.std()

@@ -12,6 +12,7 @@ from boxpaint.cli.options import Device, Vocab
 from boxpaint.errors import BoxpaintError
 
 SAMPLING = "Sampling (defaults are the model's)"
+LAYERS, TEXT = "Layered rendering", "Text-to-image models"
 
 
 def generate(
@@ -21,7 +22,7 @@ def generate(
         Option(
             "--model",
             "-m",
-            help="A bundled name, a model or run folder, a checkpoint or a Hugging Face id. Default: cells.",
+            help="cells (the default), shapes, a folder, a checkpoint or a Hugging Face id.",
         ),
     ] = None,
     out: Annotated[
@@ -42,9 +43,32 @@ def generate(
     ] = None,
     steps: Annotated[int | None, Option(help="Evaluations of the model.", rich_help_panel=SAMPLING)] = None,
     guidance: Annotated[float | None, Option(help="1 turns guidance off.", rich_help_panel=SAMPLING)] = None,
-    batch_size: Annotated[int | None, Option(min=1, help="Pictures at once.")] = None,
+    layered: Annotated[
+        float | None, Option(metavar="SHARE", help="Of the steps, from 0 to 1.", rich_help_panel=LAYERS)
+    ] = None,
+    vector: Annotated[
+        str | None,
+        Option(help="Vision guidance: contrast, dynamic, constant or none.", rich_help_panel=LAYERS),
+    ] = None,
+    strength: Annotated[float | None, Option(help="Of vision guidance.", rich_help_panel=LAYERS)] = None,
+    overlap: Annotated[str | None, Option(help="front or average.", rich_help_panel=LAYERS)] = None,
+    save_layers: Annotated[
+        bool, Option("--save-layers", help="Draw each layer's intermediate pictures.", rich_help_panel=LAYERS)
+    ] = False,
+    negative: Annotated[str | None, Option(help="A negative prompt.", rich_help_panel=TEXT)] = None,
+    lora: Annotated[
+        list[str] | None, Option(metavar="NAME[:SCALE]", help="May be given again.", rich_help_panel=TEXT)
+    ] = None,
+    vae: Annotated[str | None, Option(help="Another autoencoder.", rich_help_panel=TEXT)] = None,
+    offload: Annotated[
+        bool, Option("--offload", help="Keep idle parts on the CPU.", rich_help_panel=TEXT)
+    ] = False,
+    base: Annotated[
+        str | None, Option(help="The pipeline that completes a single file.", rich_help_panel=TEXT)
+    ] = None,
+    batch_size: Annotated[int | None, Option(min=1, help="Pictures or layers at once.")] = None,
     device: Device = None,
-    dtype: Annotated[str, Option(help="float32, bfloat16 or float16.")] = "float32",
+    dtype: Annotated[str | None, Option(help="float32, bfloat16 or float16.")] = None,
     vocab: Vocab = None,
     split: Split = None,
     images: Images = None,
@@ -56,19 +80,21 @@ def generate(
     from boxpaint.jobs.generation import Generation
     from boxpaint.jobs.sources import read_source
     from boxpaint.models.folder import find_model
+    from boxpaint.models.text.source import Extras
     from boxpaint.rendering.orders import Options
 
     options = Options.checked({key: given[key] for key in Options.model_fields}, "options")
     source = read_source(layouts, split=split, images=images, protocol=protocol, ids=ids)
     if source.dataset and is_first_process():
         report_problems(source.dataset)
-    job = Generation(source, find_model(model, vocab), options, device, dtype, batch_size, overwrite)
-    if job.ignores_outlines:
-        say("Note: this model takes boxes, so polygons and masks count only by their extent.")
+    found = find_model(model, vocab, Extras(lora or (), vae, offload, base))
+    job = Generation(source, found, options, device, dtype, batch_size, overwrite)
     with ProgressBar() as bar:
         written = job.write(
             out, lambda done, total: bar.update(done / max(1, total), f"{done:,} of {total:,}")
         )
+    if job.blocked:
+        say(f"The safety checker blocked {job.blocked:,} of the pictures. They are black, with no labels.")
     if is_first_process():
         print(written)
 

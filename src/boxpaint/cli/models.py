@@ -26,7 +26,9 @@ def inspect(
     ids: Ids = None,
 ) -> None:
     """Show what is in a data set, a model or a picture, and what is wrong with it."""
+    from boxpaint.datasets.built_in import NAME as BUILT_IN_DATA
     from boxpaint.models.folder import find_model, looks_like_model
+    from boxpaint.models.summary import summarise
 
     path = Path(target)
     if path.suffix.lower() == ".png" and not path.is_dir():
@@ -35,30 +37,45 @@ def inspect(
         if (record := read_record(path)) is None:
             raise BoxpaintError(f"{path} is not a picture that boxpaint wrote, so it carries no layout.")
         print(json.dumps(record, indent=2))
-    elif looks_like_model(target):
-        from boxpaint.models.summary import summarise
-
-        summary = summarise(find_model(target, vocab))
-        print(json.dumps(summary, indent=2) if as_json else _model_report(summary))
-    else:
-        inspect_data(
-            path, split=split, images=images, protocol=protocol, ids=ids, as_json=as_json, sheet=sheet
-        )
+        return
+    model = summarise(find_model(target, vocab)) if looks_like_model(target) else {}
+    # `shapes` names both a model and a data set.
+    if model and (target != BUILT_IN_DATA or path.exists()):
+        print(json.dumps(model, indent=2) if as_json else _model_report(model))
+        return
+    if model and not as_json:
+        print(_model_report(model), end="\n\n")
+    inspect_data(
+        path, split=split, images=images, protocol=protocol, ids=ids, as_json=as_json, sheet=sheet, more=model
+    )
 
 
 def _model_report(summary: dict[str, Any]) -> str:
-    most, sampling = summary["max_objects"], summary["sampling"]
-    shapes = "boxes or masks" if summary["masks"] else "boxes"
-    rows = {
+    rows = _text_rows(summary) if "family" in summary else _trained_rows(summary)
+    rows["Size"] = "{}x{}".format(*summary["size"])
+    rows["Sampling"] = "{sampler}, {steps} steps, guidance {guidance:g}".format(**summary["sampling"])
+    return "\n".join(f"{name:10}{value}" for name, value in rows.items())
+
+
+def _text_rows(summary: dict[str, Any]) -> dict[str, str]:
+    return {
+        "Model": f"{summary['name']} (text-to-image, {summary['family']} family)",
+        "Layers": "{layered:.0%} of the steps, {vector} vector, strength {strength:g}".format(
+            **summary["layering"]
+        ),
+        "Vectors": ", ".join(summary["vectors"]),
+    }
+
+
+def _trained_rows(summary: dict[str, Any]) -> dict[str, str]:
+    most, shapes = summary["max_objects"], "boxes or masks" if summary["masks"] else "boxes"
+    return {
         "Model": f"{summary['name']} ({summary['recipe']} recipe, {summary['parameters']:,} parameters)",
         "Hash": summary["sha256"],
-        "Size": "{}x{}".format(*summary["size"]),
         "Works on": f"latents of {summary['autoencoder']}" if summary["autoencoder"] else "pixels",
-        "Takes": f"up to {most} {shapes}" if most else f"any number of {shapes}",
-        "Sampling": f"{sampling['sampler']}, {sampling['steps']} steps, guidance {sampling['guidance']:g}",
+        "Takes": f"up to {most} {shapes} a pass" if most else f"any number of {shapes}",
         "Labels": ", ".join(summary["labels"]),
     }
-    return "\n".join(f"{name:10}{value}" for name, value in rows.items())
 
 
 def import_checkpoint(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
+from boxpaint.datasets.built_in import locate
 from boxpaint.datasets.dataset import Dataset
 from boxpaint.datasets.entries import Entry
 from boxpaint.datasets.folders import tidy_path
@@ -79,14 +80,14 @@ class _Data:
     """Every split of DATA as its files give it."""
 
     def __init__(self, path: AnyPath, images: AnyPath | None, protocol: str | None) -> None:
-        if not Path(path).exists():
+        if not (place := locate(path)).exists():
             raise BoxpaintError(f"{path} does not exist. Give a data set's folder or annotation file")
         if images is not None and not Path(images).is_dir():
             raise BoxpaintError(f"{images} is not a folder. Give --images the folder that holds the photos")
         if protocol is not None and protocol not in PROTOCOLS:
             raise BoxpaintError(f"There is no protocol {protocol!r}. {suggest(protocol, PROTOCOLS)}")
         self.path = path
-        self.source = Source(tidy_path(Path(path)), tidy_path(Path(images)) if images else None, protocol)
+        self.source = Source(tidy_path(place), tidy_path(Path(images)) if images else None, protocol)
         self.format, files = recognise(self.source)
         if protocol and self.format not in PROTOCOLS[protocol].formats:
             raise BoxpaintError(

@@ -17,6 +17,8 @@ class NoiseLevel(NamedTuple):
     @property
     def log_snr(self) -> float:
         """log(alpha / sigma), the lambda of DPM-Solver."""
+        if not self.alpha:
+            return -math.inf
         return math.log(self.alpha / self.sigma) if self.sigma else math.inf
 
     def noise_in(self, sample: Tensor, clean: Tensor) -> Tensor:

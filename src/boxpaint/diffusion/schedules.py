@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from boxpaint.diffusion.denoiser import NoiseLevel
+from boxpaint.diffusion.denoiser import CLEAN, NoiseLevel
 
 TIME_SCALE = 1000
 
@@ -13,6 +13,8 @@ TIME_SCALE = 1000
 class Schedule(Protocol):
     # Of the noisiest level and the cleanest one, for solvers that choose their own steps.
     log_snr_range: tuple[float, float]
+    # Where DDIM stops. Stable Diffusion's leaves a trace of noise.
+    end: NoiseLevel
 
     def at(self, log_snr: float) -> NoiseLevel: ...
 
@@ -22,6 +24,8 @@ class Schedule(Protocol):
 
 class LinearBetas:
     """DDPM's schedule, which the published models use."""
+
+    end = CLEAN
 
     def __init__(self) -> None:
         self.betas = np.linspace(1e-4, 0.02, TIME_SCALE)
@@ -54,6 +58,7 @@ class StraightFlow:
     LOGIT_MEAN = 1.2
     LOGIT_SPREAD = 1.7
     log_snr_range = -5.5, 5.5
+    end = CLEAN
     # The clean estimate at this log-SNR is final, so solvers that can end on it stop here.
     LAST_EVALUATION = 3.0
 

@@ -30,7 +30,7 @@ def _move(x: Tensor, clean: Tensor, now: NoiseLevel, to: NoiseLevel) -> Tensor:
 
 
 def ddim(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: FreshNoise) -> Iterator[Step]:
-    for now, to in pairwise([*schedule.levels(steps), CLEAN]):
+    for now, to in pairwise([*schedule.levels(steps), schedule.end]):
         clean = denoise(x, now).clean
         x = _move(x, clean, now, to)
         yield Step(x, clean)

@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.folders import check_outside, locked
-from boxpaint.jobs.picture_folder import IMAGES, PictureFolder, manifest_of, new_folder
+from boxpaint.jobs.picture_folder import IMAGES, LAYERS, PictureFolder, manifest_of, new_folder
 from boxpaint.jobs.sources import LayoutSource
 from boxpaint.launch import process_count, process_index
-from boxpaint.models.folder import ModelSource
+from boxpaint.models.folder import AnySource, ModelSource
 from boxpaint.rendering.orders import Options, Order
 from boxpaint.rendering.record import read_record, save_picture
 
 if TYPE_CHECKING:
-    from boxpaint.rendering.pipeline import Pipeline
+    from boxpaint.rendering.pipeline import Drawn, Pipeline
 
 OTHER_PICTURE_SUFFIXES = (".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 
@@ -24,22 +25,23 @@ OTHER_PICTURE_SUFFIXES = (".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".ti
 @dataclass
 class Generation:
     source: LayoutSource
-    model: ModelSource
+    model: AnySource
     options: Options
     device: str | None = None
-    dtype: str = "float32"
+    dtype: str | None = None
     batch_size: int | None = None
     overwrite: bool = False
 
     def __post_init__(self) -> None:
+        takes_boxes = isinstance(self.model, ModelSource) and not self.model.config.network.masks
+        if self.source.dataset and takes_boxes and self.options.layered is None:
+            # COCO has an outline for every object, and such a model was trained and scored on their boxes.
+            self.source = self.source.without_outlines()
         self.order = Order(self.source.layouts, self.options, self.model.config)
-        self.source.check(self.model.config)
+        self.source.check(self.order.check)
         self.rank, self.processes = process_index(), process_count()
-
-    @property
-    def ignores_outlines(self) -> bool:
-        objects = (item for layout in self.source.layouts for item in layout.objects)
-        return not self.model.config.network.masks and any(item.polygon or item.mask for item in objects)
+        # How many of the job's pictures a safety checker blocked, once it is written.
+        self.blocked = 0
 
     def write(self, out: Path | None, on_progress: Callable[[int, int], None]) -> Path:
         """`on_progress` gets how many of this process's pictures are done, and how many it has."""
@@ -62,36 +64,42 @@ class Generation:
     def _load(self) -> "Pipeline":
         from boxpaint.rendering.pipeline import Pipeline
 
-        return Pipeline(self.model, self.device, self.dtype)
+        pipeline = Pipeline(self.model, self.device, self.dtype)
+        if not isinstance(self.model, ModelSource):
+            self.source.check(partial(pipeline.check_captions, self.order))
+        return pipeline
 
     def _write_picture(self, path: Path) -> None:
         if len(self.order.numbers) > 1:
             raise BoxpaintError(
                 f"{path} takes one picture, not {len(self.order.numbers)}. Name a folder, or add --only."
             )
-        if path.exists() and not self.overwrite and read_record(path) is None:
-            raise BoxpaintError(
-                f"{path} exists and is not a picture of boxpaint's. Name another, or add --overwrite."
-            )
+        layers_path = path.with_suffix(".layers.png")
+        for file in (path, layers_path) if self.options.save_layers else (path,):
+            if file.exists() and not self.overwrite and read_record(file) is None:
+                raise BoxpaintError(
+                    f"{file} exists and is not a picture of boxpaint's. Name another, or add --overwrite."
+                )
         if self.rank == 0:
-            ((_, image),) = self._load().draw(self.order, self.order.numbers)
-            save_picture(image, path)
+            (drawn,) = self._load().draw(self.order, self.order.numbers, self.batch_size)
+            _save(drawn, path, layers_path)
+            self.blocked = int(drawn.blocked)
 
     def _write_folder(
         self, pipeline: "Pipeline", folder: PictureFolder, on_progress: Callable[[int, int], None]
     ) -> None:
         with self._meeting() as wait_for_all, ExitStack() as stack:
             if self.rank == 0:
-                stack.enter_context(locked(folder.path, IMAGES))
-                folder.claim(manifest_of(self.order, self.source, self.model, self.dtype), self.overwrite)
+                stack.enter_context(locked(folder.path, IMAGES, LAYERS))
+                folder.claim(manifest_of(self.order, self.source, pipeline), self.overwrite)
             wait_for_all()
             mine = self.order.numbers[self.rank :: self.processes]
             missing = [number for number in mine if not folder.picture(number).exists()]
             on_progress(already := len(mine) - len(missing), len(mine))
-            for done, (picture, image) in enumerate(
-                pipeline.draw(self.order, missing, self.batch_size), already + 1
-            ):
-                save_picture(image, folder.picture(picture.number))
+            for done, drawn in enumerate(pipeline.draw(self.order, missing, self.batch_size), already + 1):
+                _save(
+                    drawn, folder.picture(drawn.picture.number), folder.picture(drawn.picture.number, LAYERS)
+                )
                 on_progress(done, len(mine))
             wait_for_all()
             if self.rank == 0:
@@ -99,7 +107,7 @@ class Generation:
                     raise BoxpaintError(
                         f"Pictures are missing from {folder.path}. All machines must share it."
                     )
-                folder.finish(self.order, self.source)
+                self.blocked = folder.finish(self.order, self.source)
 
     @contextmanager
     def _meeting(self) -> Iterator[Callable[[], None]]:
@@ -117,3 +125,11 @@ class Generation:
             yield state.wait_for_everyone
         finally:
             state.destroy_process_group()
+
+
+def _save(drawn: "Drawn", path: Path, layers_path: Path) -> None:
+    """The picture goes last, because a resumed job takes it as the sign that both are there."""
+    if drawn.layers:
+        drawn.layers.info = drawn.image.info
+        save_picture(drawn.layers, layers_path)
+    save_picture(drawn.image, path)

@@ -1,14 +1,14 @@
 """The layouts of a `generate` job, from a layout file or a data set. No torch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from boxpaint.datasets import Dataset, is_layout_file, read_dataset
+from boxpaint.datasets.built_in import locate
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Layout
-from boxpaint.models.config import ModelConfig
 
 
 @dataclass(frozen=True)
@@ -17,14 +17,19 @@ class LayoutSource:
     layouts: Sequence[Layout] = field(repr=False)
     dataset: Dataset | None = None
 
-    def check(self, config: ModelConfig) -> None:
+    def without_outlines(self) -> "LayoutSource":
+        assert self.dataset is not None
+        return replace(self, layouts=_DatasetLayouts(self.dataset, outlines=False))
+
+    def check(self, check: Callable[[Layout, str], None]) -> None:
+        """`check` gets each layout and the name of its place."""
         for index, layout in enumerate(self.layouts):
             place = str(self.path)
             if self.dataset:
                 place += f", image {self.dataset.entries[index].id}"
             elif len(self.layouts) > 1:
                 place += f", layout {index + 1}"
-            config.check(layout, place)
+            check(layout, place)
 
 
 @dataclass(frozen=True)
@@ -32,17 +37,19 @@ class _DatasetLayouts(Sequence[Layout]):
     """Without the photos' sizes, so that they are drawn at the model's."""
 
     dataset: Dataset
+    outlines: bool = True
 
     def __len__(self) -> int:
         return len(self.dataset)
 
     def __getitem__(self, index: int) -> Layout:  # type: ignore[override]
-        return self.dataset[index].layout.model_copy(update={"size": None})
+        layout = self.dataset[index].layout.model_copy(update={"size": None})
+        return layout if self.outlines else layout.without_outlines()
 
 
 def read_source(path: Path, **selection: Any) -> LayoutSource:
     """`selection` holds the keywords of `read_dataset`."""
-    if not path.exists():
+    if not locate(path).exists():
         raise BoxpaintError(
             f"{path} does not exist. Name a layout file, or a data set's folder or annotation file."
         )

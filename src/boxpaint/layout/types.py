@@ -240,6 +240,10 @@ class Layout(Record):
 
         return read_layouts(Path(path))
 
+    def without_outlines(self) -> Self:
+        boxes = tuple(item.model_copy(update={"polygon": None, "mask": None}) for item in self.objects)
+        return self.model_copy(update={"objects": boxes})
+
     def to_dict(self) -> dict[str, Any]:
         """The layout file's content, with masks embedded."""
         return {"version": LAYOUT_VERSION, **self.model_dump(mode="json", exclude_defaults=True)}

@@ -26,29 +26,27 @@ class Codec:
     @torch.no_grad()
     def encode(self, pixels: np.ndarray) -> Tensor:
         values = torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2) / 127.5 - 1
-        if self.autoencoder is not None:
-            values = self.autoencoder.encode(values).latent_dist.mode()
-        return (values - self.mean) / self.config.spread
+        return (self.to_latents(values) - self.mean) / self.config.spread
 
     @torch.no_grad()
     def decode(self, sample: Tensor) -> np.ndarray:
-        values = sample * self.config.spread + self.mean
-        if self.autoencoder is not None:
-            values = self.autoencoder.decode(values).sample
+        values = self.from_latents(sample * self.config.spread + self.mean)
         if not values.isfinite().all():
             raise BoxpaintError(
                 "The model gave a picture that is not finite. Try float32 or a lower guidance."
             )
         return ((values + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
 
+    def to_latents(self, values: Tensor) -> Tensor:
+        return values if self.autoencoder is None else self.autoencoder.encode(values).latent_dist.mode()
+
+    def from_latents(self, values: Tensor) -> Tensor:
+        return values if self.autoencoder is None else self.autoencoder.decode(values).sample
+
 
 def load_autoencoder(name: str | Path) -> Any:
-    try:
-        from diffusers import AutoencoderKL
-    except ImportError:
-        raise BoxpaintError(
-            "Latent models need diffusers: install boxpaint with its [latent] extra."
-        ) from None
+    from diffusers import AutoencoderKL
+
     try:
         autoencoder, report = AutoencoderKL.from_pretrained(str(name), output_loading_info=True)
     except (OSError, ValueError) as error:

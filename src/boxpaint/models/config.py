@@ -30,6 +30,36 @@ def paper_sampling(guidance: float) -> Sampling:
     return Sampling(sampler="dpm-solver", steps=25, guidance=guidance)
 
 
+class Layering(Record):
+    """How layered rendering runs."""
+
+    # The share of the steps, from the noisy end.
+    layered: float = Field(ge=0, le=1)
+    vector: Literal["contrast", "dynamic", "constant", "none"]
+    strength: float = Field(ge=0, le=100)
+    overlap: Literal["front", "average"] = "front"
+    # Whether the vectors are added to the starting noise too.
+    in_noise: bool = True
+    # Whether an object's caption goes on to say what lies behind it.
+    in_setting: bool = True
+
+    def with_vector(self, vector: str | None) -> Self:
+        """The dynamic vector is a mean of noise, far smaller than the others, so it has its own strength."""
+        strength = DYNAMIC_STRENGTH if vector == "dynamic" else UNIT_STRENGTH
+        return self.checked(dict(self) | {"vector": vector, "strength": strength}, "options")
+
+
+UNIT_STRENGTH, DYNAMIC_STRENGTH = 0.3, 1
+LRDIFF = Layering(
+    layered=0.3,
+    vector="dynamic",
+    strength=DYNAMIC_STRENGTH,
+    overlap="average",
+    in_noise=False,
+    in_setting=False,
+)
+
+
 class CodecConfig(Record):
     """The network sees `(value - mean) / spread`, of pixels from -1 to 1 or of an autoencoder's latents."""
 
@@ -76,6 +106,23 @@ class ModelConfig(Record):
         return "default" if self.prediction == "clean" else "paper"
 
     @property
+    def channels(self) -> int:
+        return self.network.channels
+
+    @property
+    def factor(self) -> int:
+        return self.codec.factor
+
+    @property
+    def vectors(self) -> tuple[str, ...]:
+        return "contrast", "constant", "none"
+
+    @property
+    def layering(self) -> Layering:
+        """For layouts that the network cannot take whole. It knows boxes, so it needs no vision guidance."""
+        return Layering(layered=1, vector="none", strength=0)
+
+    @property
     def stride(self) -> int:
         """In pixels: each side of the network's canvas is a multiple of this."""
         return self.network.stride * self.codec.factor
@@ -88,17 +135,17 @@ class ModelConfig(Record):
     def row(self, label: str) -> int:
         return self.classes[self.labels[label_key(label)]]
 
-    def check(self, layout: Layout, source: object) -> None:
-        """Refuses a layout, which came from `source`, if the model could not draw all of its objects."""
+    def check(self, layout: Layout, source: object, whole: bool) -> None:
+        """Refuses a layout, which came from `source`, that the model cannot draw: `whole`, or in layers."""
         for index, item in enumerate(layout.objects):
             if label_key(item.label) not in self.labels:
                 problem = f"the model has no such label. {suggest(item.label, self.classes)}"
                 raise BoxpaintError(f"{source}: {name_object(index, item.label)}: {problem}")
         most = self.network.max_objects
-        if most is not None and len(layout.objects) > most:
+        if whole and most is not None and len(layout.objects) > most:
             raise BoxpaintError(
-                f"{source}: {len(layout.objects)} objects, but this model takes at most {most}."
-                " Remove some, or use a model of the default recipe, which takes any number."
+                f"{source}: {len(layout.objects)} objects, but this model takes at most {most} in one pass."
+                " Remove some, or draw it with layered steps."
             )
 
 

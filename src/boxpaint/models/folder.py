@@ -5,17 +5,21 @@ import re
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.models.config import ModelConfig
+from boxpaint.models.text import source as text
+from boxpaint.models.text.source import DEFAULTS_FILE, INDEX_FILE, Extras, TextSource
 
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "weights.safetensors"
 AUTOENCODER_FOLDER = "autoencoder"
 # Where a run keeps its model and its settings.
 RUN_MODEL, RUN_SETTINGS = "model", "run.json"
-CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt")
+SINGLE_FILE_SUFFIX = ".safetensors"
+CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", SINGLE_FILE_SUFFIX)
 BUNDLED = Path(__file__).parent / "bundled"
 DEFAULT_MODEL = "cells"
 
@@ -37,15 +41,38 @@ class ModelSource:
         return digest.hexdigest()
 
 
-def find_model(model: str | PathLike[str] | None, vocab: str | PathLike[str] | None = None) -> ModelSource:
-    """A bundled name, a model or run folder, one of the authors' checkpoints, or a Hugging Face id."""
+AnySource = ModelSource | TextSource
+
+
+def find_model(
+    model: Any, vocab: str | PathLike[str] | None = None, extras: Extras | None = None
+) -> AnySource:
+    """Any MODEL, or a loaded diffusers pipeline."""
+    extras = extras or Extras()
+    if model is not None and not isinstance(model, str | PathLike):
+        return text.in_memory(model, extras)
+    found = _find(model, vocab, extras)
+    if isinstance(found, ModelSource):
+        extras.refuse(f"is for text-to-image models, and {found.name} reads labels")
+    return found
+
+
+def find_trained_model(model: str | PathLike[str], vocab: str | PathLike[str] | None = None) -> ModelSource:
+    if not isinstance(found := find_model(model, vocab), ModelSource):
+        raise BoxpaintError(f"{found.name} is a text-to-image model. Name one that was trained on layouts.")
+    return found
+
+
+def _find(model: str | PathLike[str] | None, vocab: str | PathLike[str] | None, extras: Extras) -> AnySource:
     bundled = _bundled()
     if model is None:
-        return _in_folder(bundled[DEFAULT_MODEL], DEFAULT_MODEL)
+        return _in_folder(bundled[DEFAULT_MODEL], DEFAULT_MODEL, extras)
     path = Path(model).expanduser()
     # A user's own model of that name comes first.
     if model in bundled and not (path.is_dir() and looks_like_model(str(model))):
-        return _in_folder(bundled[str(model)], str(model))
+        return _in_folder(bundled[str(model)], str(model), extras)
+    if path.is_file() and path.suffix.lower() == SINGLE_FILE_SUFFIX:
+        return text.in_single_file(path, extras)
     if path.is_file():
         from boxpaint.models.authors import recognise
 
@@ -53,9 +80,11 @@ def find_model(model: str | PathLike[str] | None, vocab: str | PathLike[str] | N
     if (path / RUN_SETTINGS).exists() and not (path / RUN_MODEL / CONFIG_FILE).exists():
         raise BoxpaintError(f"The run {path} has not saved a model yet. Wait for it, or resume it.")
     if path.is_dir():
-        return _in_folder(path / RUN_MODEL if (path / RUN_MODEL).is_dir() else path, path.resolve().name)
+        return _in_folder(
+            path / RUN_MODEL if (path / RUN_MODEL).is_dir() else path, path.resolve().name, extras
+        )
     if isinstance(model, str) and _is_hub_id(model):
-        return _in_folder(_download(model), model)
+        return _in_folder(_download(model), model, extras, model)
     raise BoxpaintError(
         f"No model {str(model)!r}: it is no file, folder or bundled name. {suggest(path.name, bundled)}"
     )
@@ -65,14 +94,13 @@ def looks_like_model(name: str) -> bool:
     """Rather than like a data set."""
     path = Path(name)
     if path.is_dir():
-        return any(
-            (path / file).exists() for file in (WEIGHTS_FILE, RUN_SETTINGS, f"{RUN_MODEL}/{WEIGHTS_FILE}")
-        )
+        marks = WEIGHTS_FILE, INDEX_FILE, RUN_SETTINGS, f"{RUN_MODEL}/{WEIGHTS_FILE}"
+        return any((path / file).exists() for file in marks)
     return path.suffix.lower() in CHECKPOINT_SUFFIXES or name in _bundled() or _is_hub_id(name)
 
 
 def _bundled() -> dict[str, Path]:
-    return {config.parent.name: config.parent for config in BUNDLED.glob(f"*/{CONFIG_FILE}")}
+    return {file.parent.name: file.parent for file in sorted(BUNDLED.glob("*/*.json"))}
 
 
 def _is_hub_id(name: str) -> bool:
@@ -82,12 +110,15 @@ def _is_hub_id(name: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not local
 
 
-def _in_folder(folder: Path, name: str) -> ModelSource:
+def _in_folder(folder: Path, name: str, extras: Extras, repository: str | None = None) -> AnySource:
+    if (folder / INDEX_FILE).exists():
+        return text.in_folder(folder, repository or str(folder), name, extras)
     path = folder / CONFIG_FILE
     data = read_document(path) if path.is_file() else None
     if not isinstance(data, dict) or "format_version" not in data:
         raise BoxpaintError(
-            f"{name} is not a boxpaint model: {folder} has no {CONFIG_FILE} with a format_version."
+            f"{name} is not a model: {folder} has no {CONFIG_FILE} with a format_version,"
+            f" and no diffusers {INDEX_FILE}."
         )
     if not (folder / WEIGHTS_FILE).is_file():
         raise BoxpaintError(f"{folder} has no {WEIGHTS_FILE}. Copy the whole model folder.")
@@ -95,14 +126,12 @@ def _in_folder(folder: Path, name: str) -> ModelSource:
 
 
 def _download(repository: str) -> Path:
+    """All of a trained model, but only the configs of a pipeline: diffusers picks among its weights."""
     from huggingface_hub import snapshot_download
 
+    wanted = [f"*{CONFIG_FILE}", WEIGHTS_FILE, f"{AUTOENCODER_FOLDER}/*", INDEX_FILE, DEFAULTS_FILE]
     try:
-        return Path(
-            snapshot_download(
-                repository, allow_patterns=[CONFIG_FILE, WEIGHTS_FILE, f"{AUTOENCODER_FOLDER}/*"]
-            )
-        )
+        return Path(snapshot_download(repository, allow_patterns=wanted))
     except Exception as error:  # The hub raises those of whichever HTTP library it uses.
         reason = str(error).partition("\n")[0]
         raise BoxpaintError(

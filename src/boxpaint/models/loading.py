@@ -1,12 +1,18 @@
 """From a model that was found to one that runs."""
 
+from typing import TYPE_CHECKING
+
 import torch
 
+from boxpaint.devices import pick_device, pick_dtype
 from boxpaint.models.codecs import Codec
-from boxpaint.models.folder import ModelSource
+from boxpaint.models.folder import AnySource, ModelSource
 from boxpaint.models.trained import TrainedModel
 from boxpaint.models.weights import build_network, read_weights
 from boxpaint.networks.unet import LayoutUNet
+
+if TYPE_CHECKING:
+    from boxpaint.models.text.model import TextModel
 
 
 def load_network(source: ModelSource) -> LayoutUNet:
@@ -19,8 +25,16 @@ def load_network(source: ModelSource) -> LayoutUNet:
     return build_network(source.config.network, weights, source.weights)
 
 
-def load_model(source: ModelSource, device: torch.device, dtype: torch.dtype) -> TrainedModel:
-    network = load_network(source).to(device).requires_grad_(False)
-    return TrainedModel(
-        source.config, network, Codec(source.config.codec, device, source.weights.parent), dtype
-    )
+def load_model(
+    source: AnySource, device: str | torch.device | None, dtype: str | torch.dtype | None
+) -> "tuple[TrainedModel | TextModel, str]":
+    """The model and its hash."""
+    if not isinstance(source, ModelSource):
+        from boxpaint.models.text.loading import load_text_model
+
+        model = load_text_model(source, device, dtype)
+        return model, model.digest()
+    precision, place = pick_dtype(dtype or torch.float32), pick_device(device)
+    network = load_network(source).to(place).requires_grad_(False)
+    codec = Codec(source.config.codec, place, source.weights.parent)
+    return TrainedModel(source.config, network, codec, precision), source.digest()

@@ -6,10 +6,19 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from boxpaint.errors import BoxpaintError
-from boxpaint.models.folder import ModelSource
+from boxpaint.models.folder import AnySource, ModelSource
 
 
-def summarise(source: ModelSource) -> dict[str, Any]:
+def summarise(source: AnySource) -> dict[str, Any]:
+    if not isinstance(source, ModelSource):
+        return {
+            "name": source.name,
+            "family": source.config.family.name,
+            "size": source.config.size,
+            "vectors": source.config.vectors,
+            "sampling": source.config.sampling.model_dump(),
+            "layering": source.config.layering.model_dump(),
+        }
     config = source.config
     return {
         "name": source.name,

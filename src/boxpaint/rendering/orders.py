@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, PositiveInt
 
-from boxpaint.errors import BoxpaintError
+from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.layout import Layout
-from boxpaint.layout.types import Size
-from boxpaint.models.config import ModelConfig, Sampling, paper_sampling
+from boxpaint.layout.types import Size, Text, name_object
+from boxpaint.models.config import LRDIFF, Layering, ModelConfig, Sampling, paper_sampling
+from boxpaint.models.text.config import TextConfig
 from boxpaint.seeding import MAX_SEED
 from boxpaint.validation import Record
 
-FAST_STEPS, FAST_PAPER_STEPS = 8, 12
+AnyConfig = ModelConfig | TextConfig
+FAST_STEPS, FAST_PAPER_STEPS, LRDIFF_STEPS = 8, 12, 50
 
 
 class Options(Record):
@@ -26,18 +29,37 @@ class Options(Record):
     sampler: str | None = None
     steps: int | None = None
     guidance: float | None = None
+    negative: Text | None = None
+    layered: float | None = None
+    vector: str | None = None
+    strength: float | None = None
+    overlap: str | None = None
+    save_layers: bool = False
     only: int | None = Field(default=None, ge=0)
 
-    def sampling(self, config: ModelConfig) -> Sampling:
+    def sampling(self, config: AnyConfig) -> Sampling:
         base = config.sampling
-        if self.preset == "paper":
+        if isinstance(config, TextConfig):
+            if self.preset == "paper":
+                base = Sampling(sampler="ddim", steps=LRDIFF_STEPS, guidance=base.guidance)
+            elif self.preset == "fast":
+                base = base.changed(steps=min(base.steps, max(FAST_STEPS, base.steps // 2)))
+        elif self.preset == "paper":
             base = paper_sampling(base.guidance)
         elif self.preset == "fast" and config.recipe == "paper":
             base = base.changed(sampler="multistep", steps=FAST_PAPER_STEPS)
         elif self.preset == "fast":
             base = base.changed(steps=FAST_STEPS, guidance=1)
-        given = self.model_dump(include={"sampler", "steps", "guidance"}, exclude_none=True)
-        return Sampling.checked(dict(base) | given, "options")
+        return Sampling.checked(dict(base) | self._given(Sampling), "options")
+
+    def layering(self, config: AnyConfig) -> Layering:
+        base = LRDIFF if self.preset == "paper" and isinstance(config, TextConfig) else config.layering
+        if self.vector not in (None, base.vector):
+            base = base.with_vector(self.vector)
+        return Layering.checked(dict(base) | self._given(Layering), "options")
+
+    def _given(self, record: type[Record]) -> dict[str, Any]:
+        return self.model_dump(include=set(record.model_fields), exclude_none=True)
 
 
 class Picture(NamedTuple):
@@ -54,10 +76,19 @@ class Order:
 
     layouts: Sequence[Layout]
     options: Options
-    config: ModelConfig
+    config: AnyConfig
 
     def __post_init__(self) -> None:
-        self.options.sampling(self.config)
+        self.settings()
+        if (vector := self.layering.vector) not in self.config.vectors:
+            raise BoxpaintError(
+                f"The {vector} vector, which LRDiff's preset uses, reads the text attention of a UNet,"
+                f" and this model has none. Give --vector. {suggest('', self.config.vectors)}"
+            )
+        if self.options.negative and isinstance(self.config, ModelConfig):
+            raise BoxpaintError(
+                "--negative is for text-to-image models, and this one reads labels. Leave it out."
+            )
         if not self.layouts:
             raise BoxpaintError("There are no layouts to draw.")
         count = len(self.layouts) * self.options.n
@@ -66,27 +97,52 @@ class Order:
                 f"only: this job's pictures are numbered 0 to {count - 1}, not {self.options.only}."
             )
 
-    @property
+    @cached_property
     def sampling(self) -> Sampling:
         return self.options.sampling(self.config)
+
+    @cached_property
+    def layering(self) -> Layering:
+        return self.options.layering(self.config)
 
     @property
     def numbers(self) -> range:
         only = self.options.only
         return range(len(self.layouts) * self.options.n) if only is None else range(only, only + 1)
 
+    def check(self, layout: Layout, source: object) -> None:
+        """Refuses a layout, which came from `source`, if some of it would go unheeded."""
+        if isinstance(self.config, ModelConfig):
+            self.config.check(layout, source, whole=not self.layering.layered)
+        elif self.config.family.embeds_guidance and (self.options.negative or layout.negative_prompt):
+            raise BoxpaintError(
+                f"{source}: {self.config.family.name} takes no negative prompt. Leave it out."
+            )
+        if self.layering.vector == "constant":
+            for index, item in enumerate(layout.objects):
+                if not item.color:
+                    raise BoxpaintError(
+                        f"{source}: {name_object(index, item.label)}:"
+                        ' the constant vector needs a "color". Add one.'
+                    )
+
     def picture(self, number: int) -> Picture:
-        layout = self.layouts[number // self.options.n]
+        return Picture(number, self.with_options(self.layouts[number // self.options.n]))
+
+    def with_options(self, layout: Layout) -> Layout:
         size = self.options.size or layout.size or self.config.size
-        return Picture(number, layout.model_copy(update={"size": size}))
+        negative = layout.negative_prompt if self.options.negative is None else self.options.negative
+        return layout.model_copy(update={"size": size, "negative_prompt": negative})
 
     def labels(self, number: int) -> Layout:
-        """What the picture shows: without outlines, if the model does not follow them."""
+        """What the picture shows: without outlines, if nothing follows them."""
         layout = self.picture(number).layout
-        if self.config.network.masks:
-            return layout
-        boxes = tuple(item.model_copy(update={"polygon": None, "mask": None}) for item in layout.objects)
-        return layout.model_copy(update={"objects": boxes})
+        native = isinstance(self.config, ModelConfig) and self.config.network.masks
+        return layout if native or self.layering.layered else layout.without_outlines()
 
     def settings(self) -> dict[str, Any]:
-        return {"seed": self.options.seed, **self.sampling.model_dump(mode="json")}
+        return {
+            "seed": self.options.seed,
+            **self.sampling.model_dump(mode="json"),
+            **self.layering.model_dump(),
+        }

@@ -3,62 +3,85 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from boxpaint.devices import is_out_of_memory, pick_device, pick_dtype
+from boxpaint.devices import is_out_of_memory
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Layout
 from boxpaint.layout.regions import Region
-from boxpaint.models.config import ModelConfig
-from boxpaint.models.folder import ModelSource, find_model
+from boxpaint.models.folder import AnySource, find_model
 from boxpaint.models.loading import load_model
 from boxpaint.models.scenes import Scenes
+from boxpaint.models.text.source import Extras
+from boxpaint.models.trained import TrainedModel
 from boxpaint.rendering.canvas import working_size
-from boxpaint.rendering.orders import Options, Order, Picture
+from boxpaint.rendering.captions import check_captions
+from boxpaint.rendering.engines import CaptionEngine, Engine, LayoutEngine
+from boxpaint.rendering.layer_sheet import LayerSheet
+from boxpaint.rendering.orders import AnyConfig, Options, Order, Picture
 from boxpaint.rendering.painter import paint
 from boxpaint.rendering.record import attach_record, save_picture
 from boxpaint.seeding import Purpose, stream
 
+if TYPE_CHECKING:
+    from boxpaint.models.text.model import TextModel
+
 LayoutLike = Layout | Mapping[str, Any]
+AnyPath = str | PathLike[str]
 # A default batch holds this many pixels.
-CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 8 * 128**2, 8 * 256**2
+CPU_BATCH_PIXELS, GPU_BATCH_PIXELS, GPU_TEXT_BATCH_PIXELS = 8 * 128**2, 8 * 256**2, 8 * 512**2
 # Pictures of one working size are batched within runs of this many.
 RUN_LENGTH = 32
 
 
 @dataclass(frozen=True)
 class Result:
-    """`layouts[i]` is the layout of `images[i]`, with its size."""
+    """Each list has an item for each picture."""
 
     images: list[Image.Image]
+    # With the picture's size.
     layouts: list[Layout]
+    # Whether the model's safety checker blacked the picture out. Its layout then has no objects.
+    blocked: list[bool]
+    # With `save_layers`, a sheet of the layers' intermediate pictures.
+    layers: list[Image.Image | None]
 
-    def save(self, path: str | PathLike[str], index: int = 0) -> None:
+    def save(self, path: AnyPath, index: int = 0) -> None:
         """Writes one picture as a PNG that carries its layout and settings."""
         save_picture(self.images[index], Path(path))
 
 
+class Drawn(NamedTuple):
+    picture: Picture
+    image: Image.Image
+    blocked: bool
+    layers: Image.Image | None
+
+
 class Pipeline:
     def __init__(
-        self, source: ModelSource, device: str | torch.device | None, dtype: str | torch.dtype | None
+        self, source: AnySource, device: str | torch.device | None, dtype: str | torch.dtype | None
     ) -> None:
-        self.name, self.digest = source.name, source.digest()
-        self.precision = pick_dtype(dtype or torch.float32)
-        self.model = load_model(source, pick_device(device), self.precision)
+        self.name = source.name
+        self.model: TrainedModel | TextModel
+        self.model, self.digest = load_model(source, device, dtype)
+        self.precision = str(self.model.dtype).removeprefix("torch.")
 
     @property
-    def config(self) -> ModelConfig:
+    def config(self) -> AnyConfig:
         return self.model.config
 
     @property
-    def labels(self) -> list[str]:
-        return list(self.config.classes)
+    def labels(self) -> list[str] | None:
+        """None for a text-to-image model, which takes any."""
+        return list(self.model.config.classes) if isinstance(self.model, TrainedModel) else None
 
     def __call__(
         self,
@@ -71,6 +94,12 @@ class Pipeline:
         sampler: str | None = None,
         steps: int | None = None,
         guidance: float | None = None,
+        negative: str | None = None,
+        layered: float | None = None,
+        vector: str | None = None,
+        strength: float | None = None,
+        overlap: str | None = None,
+        save_layers: bool = False,
         only: int | None = None,
         batch_size: int | None = None,
         noise: Tensor | None = None,
@@ -80,21 +109,35 @@ class Pipeline:
         if isinstance(layouts, str | PathLike):
             raise BoxpaintError("Give a layout, not a file's name: read it with boxpaint.Layout.read.")
         given = [layouts] if isinstance(layouts, Layout | Mapping) else layouts
-        checked = [self._checked(layout, f"layout {index}") for index, layout in enumerate(given)]
+        checked = [_as_layout(layout, f"layout {index}") for index, layout in enumerate(given)]
         order = Order(checked, Options.checked(options, "options"), self.config)
+        for index, layout in enumerate(checked):
+            order.check(layout, f"layout {index}")
+            self.check_captions(order, layout, f"layout {index}")
         if noise is not None:
             self._check_sample(noise, len(order.numbers), "noise")
-        drawn = sorted(self.draw(order, order.numbers, batch_size, noise), key=lambda pair: pair[0].number)
-        return Result([image for _, image in drawn], [picture.layout for picture, _ in drawn])
+        drawn = sorted(self.draw(order, order.numbers, batch_size, noise), key=lambda one: one.picture.number)
+        return Result(
+            [one.image for one in drawn],
+            [one.picture.layout.changed(objects=()) if one.blocked else one.picture.layout for one in drawn],
+            [one.blocked for one in drawn],
+            [one.layers for one in drawn],
+        )
+
+    def check_captions(self, order: Order, layout: Layout, source: object) -> None:
+        """The one check that needs the loaded model."""
+        if not isinstance(self.model, TrainedModel):
+            check_captions(order.with_options(layout), order.layering, self.model.overflow, source)
 
     def draw(
         self, order: Order, numbers: Sequence[int], batch_size: int | None = None, noise: Tensor | None = None
-    ) -> Iterator[tuple[Picture, Image.Image]]:
+    ) -> Iterator[Drawn]:
         """Yields these pictures of an order batch by batch, in memory that does not grow with their count."""
         if batch_size is not None and batch_size < 1:
             raise BoxpaintError(f"batch_size must be at least 1, not {batch_size}.")
-        factor, run = self.config.codec.factor, max(RUN_LENGTH, batch_size or 0)
-        batch_pixels = CPU_BATCH_PIXELS if self.model.device.type == "cpu" else GPU_BATCH_PIXELS
+        factor, run = self.config.factor, max(RUN_LENGTH, batch_size or 0)
+        on_gpu = GPU_BATCH_PIXELS if isinstance(self.model, TrainedModel) else GPU_TEXT_BATCH_PIXELS
+        batch_pixels = CPU_BATCH_PIXELS if self.model.device.type == "cpu" else on_gpu
         for start in range(0, len(numbers), run):
             by_grid = defaultdict(list)
             for picture in map(order.picture, numbers[start : start + run]):
@@ -107,52 +150,68 @@ class Pipeline:
                 count = batch_size or max(1, batch_pixels // (grid[0] * grid[1] * factor**2))
                 for batch in (pictures[i : i + count] for i in range(0, len(pictures), count)):
                     own_noise = None if noise is None else noise[[p.number - order.numbers[0] for p in batch]]
-                    yield from zip(batch, self._draw_batch(order, batch, grid, own_noise), strict=True)
+                    try:
+                        yield from self._draw_batch(order, batch, grid, count, own_noise)
+                    except RuntimeError as error:
+                        if not is_out_of_memory(error):
+                            raise
+                        raise BoxpaintError(
+                            f"A batch of {count} does not fit in memory. Lower --batch-size or --size."
+                        ) from None
 
     def _draw_batch(
-        self, order: Order, batch: list[Picture], grid: tuple[int, int], noise: Tensor | None
-    ) -> Iterator[Image.Image]:
+        self, order: Order, batch: list[Picture], grid: tuple[int, int], batch_size: int, noise: Tensor | None
+    ) -> Iterator[Drawn]:
+        model, layouts = self.model, [picture.layout for picture in batch]
+        engine: Engine = (
+            LayoutEngine(model, grid, order.sampling)
+            if isinstance(model, TrainedModel)
+            else CaptionEngine(model, grid, order.sampling)
+        )
         streams = [stream(order.options.seed, Purpose.PICTURE, picture.number) for picture in batch]
-        steps = paint(self.model, [picture.layout for picture in batch], grid, order.sampling, streams, noise)
-        try:
-            pixels = self.model.codec.decode(deque(steps, maxlen=1)[0].sample)
-        except RuntimeError as error:
-            if is_out_of_memory(error):
-                raise BoxpaintError(
-                    f"A batch of {len(batch)} does not fit in memory. Lower --batch-size."
-                ) from None
-            raise
-        settings = order.settings() | {"dtype": str(self.precision).removeprefix("torch.")}
-        for (number, layout), array in zip(batch, pixels, strict=True):
+        sheets = [LayerSheet() for _ in batch] if order.options.save_layers else []
+        watch = (lambda index, plane, estimate: sheets[index].add(plane, estimate)) if sheets else None
+        (last,) = deque(paint(engine, layouts, order.layering, streams, batch_size, noise, watch), maxlen=1)
+        pixels, blocked = self._pixels(last.sample)
+        settings = order.settings() | {"dtype": self.precision}
+        for index, (number, layout) in enumerate(batch):
             assert layout.size is not None
-            image = Image.fromarray(array).resize(layout.size, Image.Resampling.LANCZOS)
+            image = Image.fromarray(pixels[index]).resize(layout.size, Image.Resampling.LANCZOS)
             # A picture from the caller's noise cannot be made again from a seed.
             origin = {"picture": number} if noise is None else {"seed": None}
-            model = {"name": self.name, "sha256": self.digest}
-            attach_record(image, layout=layout.to_dict(), settings=settings | origin, model=model)
-            yield image
+            attach_record(
+                image,
+                layout=layout.to_dict(),
+                settings=settings | origin,
+                model={"name": self.name, "sha256": self.digest},
+                **({"blocked": True} if blocked[index] else {}),
+            )
+            shown = sheets and not blocked[index]
+            layers = sheets[index].draw(lambda samples: self._pixels(samples)[0]) if shown else None
+            yield Drawn(batch[index], image, blocked[index], layers)
+
+    def _pixels(self, samples: Tensor) -> tuple[np.ndarray, list[bool]]:
+        """And which of the pictures a safety checker blocked."""
+        pixels = self.model.codec.decode(samples.to(self.model.device))
+        if isinstance(self.model, TrainedModel):
+            return pixels, [False] * len(pixels)
+        return self.model.screen(pixels)
 
     @torch.no_grad()
     def predict(self, x: Tensor, time: float, layout: LayoutLike | None) -> Tensor:
-        """The network's raw output for a batch `x` at a model time. None is "no condition"."""
+        """A trained network's raw output for a batch `x` at a model time. None is "no condition"."""
+        if not isinstance(model := self.model, TrainedModel):
+            raise BoxpaintError(f"{self.name} is a text-to-image model, whose network takes no layout.")
         self._check_sample(x, len(x), "x")
-        height, width = x.shape[2:]
-        pixels = width * self.config.codec.factor, height * self.config.codec.factor
-        scene = (
-            None
-            if layout is None
-            else Scenes(self._checked(layout, "layout"), self.config).of(Region(), pixels)
-        )
-        condition = self.model.condition([scene] * len(x), height, width)
-        return self.model.output(x.to(self.model.device, torch.float32), float(time), condition)
-
-    def _checked(self, given: LayoutLike, source: str) -> Layout:
-        layout = given if isinstance(given, Layout) else Layout.checked(given, source)
-        self.config.check(layout, source)
-        return layout
+        (height, width), factor, scene = x.shape[2:], self.config.factor, None
+        if layout is not None:
+            model.config.check(checked := _as_layout(layout, "layout"), "layout", whole=True)
+            scene = Scenes(checked, model.config).of(Region(), (width * factor, height * factor))
+        condition = model.condition([scene] * len(x), height, width)
+        return model.output(x.to(model.device, torch.float32), float(time), condition)
 
     def _check_sample(self, x: Tensor, count: int, name: str) -> None:
-        channels, stride = self.config.network.channels, self.config.network.stride
+        channels, stride = self.config.channels, self.config.stride // self.config.factor
         if x.ndim != 4 or x.shape[:2] != (count, channels) or any(side % stride for side in x.shape[2:]):
             raise BoxpaintError(
                 f"{name} has shape {tuple(x.shape)}. Give ({count}, {channels}, height, width),"
@@ -160,15 +219,25 @@ class Pipeline:
             )
 
 
+def _as_layout(given: LayoutLike, source: str) -> Layout:
+    return given if isinstance(given, Layout) else Layout.checked(given, source)
+
+
 def load(
-    model: str | PathLike[str] | None = None,
+    model: Any = None,
     *,
     device: str | torch.device | None = None,
     dtype: str | torch.dtype | None = None,
-    vocab: str | PathLike[str] | None = None,
+    vocab: AnyPath | None = None,
+    lora: AnyPath | Sequence[AnyPath] = (),
+    vae: AnyPath | None = None,
+    offload: bool = False,
+    base: AnyPath | None = None,
 ) -> Pipeline:
-    """A bundled name, a model or run folder, one of the authors' checkpoints, or a Hugging Face id.
+    """A bundled name, a folder, a checkpoint, a Hugging Face id or a loaded diffusers pipeline.
 
-    The default is the bundled `cells`.
+    The default is the bundled `cells`. `lora`, `vae`, `offload` and `base` are for text-to-image models.
     """
-    return Pipeline(find_model(model, vocab), device, dtype)
+    loras = [fspath(one) for one in ([lora] if isinstance(lora, str | PathLike) else lora)]
+    extras = Extras(loras, fspath(vae) if vae else None, offload, fspath(base) if base else None)
+    return Pipeline(find_model(model, vocab, extras), device, dtype)

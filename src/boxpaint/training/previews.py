@@ -8,6 +8,7 @@ from PIL import Image
 from boxpaint.datasets import Dataset
 from boxpaint.layout.drawing import draw_layout, fit, sheet
 from boxpaint.models.trained import TrainedModel
+from boxpaint.rendering.engines import LayoutEngine
 from boxpaint.rendering.painter import paint
 from boxpaint.seeding import Purpose, stream
 from boxpaint.training.survey import spread_over
@@ -26,7 +27,10 @@ def sample_grid(model: TrainedModel, data: Dataset) -> Image.Image:
     streams = [stream(0, Purpose.PICTURE, index) for index in range(len(samples))]
     # Multistep, because the paper's solver turns an early model's errors into pure noise.
     sampling = config.sampling.changed(sampler="multistep", steps=min(config.sampling.steps, 12))
-    (last,) = deque(paint(model, layouts, grid, sampling, streams), maxlen=1)
+    boxes_only = config.layering.changed(layered=0)
+    (last,) = deque(
+        paint(LayoutEngine(model, grid, sampling), layouts, boxes_only, streams, COLUMNS), maxlen=1
+    )
     size = fit(config.size, CELL)
     pictures = [Image.fromarray(np.asarray(pixels)) for pixels in model.codec.decode(last.sample)]
     real = [

@@ -17,7 +17,7 @@ from boxpaint.datasets import Dataset, read_for_training
 from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.folders import check_outside, locked
 from boxpaint.models.codecs import Codec
-from boxpaint.models.folder import AUTOENCODER_FOLDER, RUN_MODEL, ModelSource, find_model
+from boxpaint.models.folder import AUTOENCODER_FOLDER, RUN_MODEL, ModelSource, find_trained_model
 from boxpaint.models.loading import load_network
 from boxpaint.networks.unet import LayoutUNet
 from boxpaint.seeding import Purpose, stream
@@ -81,7 +81,7 @@ def train(
     check_outside(folder.path, Path(data))
     asked = {"steps": steps, "minutes": minutes}
     budget = None if steps is None and minutes is None else Budget.checked(asked, "train")
-    init = find_model(request.init, vocab) if request.init else None
+    init = find_trained_model(request.init, vocab) if request.init else None
     photos, held_out = read_for_training(data, split, images=images, protocol=protocol, ids=ids)
     machine = set_up_machine(device, dtype, micro_batch, workers, tracker, folder.path)
     leading = machine.accelerator.is_main_process

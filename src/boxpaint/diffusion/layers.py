@@ -1,0 +1,66 @@
+"""Layered rendering (Qi et al. 2024): a denoiser that blends the clean estimates of layers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
+
+# What a model is told: a caption, or a layout.
+Condition = TypeVar("Condition")
+# A denoiser for a batch with one sample a condition.
+DenoiserFor = Callable[[Sequence[Condition]], Denoiser]
+
+
+@dataclass(frozen=True)
+class Layer(Generic[Condition]):
+    # Its place in the batch.
+    picture: int
+    condition: Condition
+    # (height, width) or a number. A picture's weights sum to 1 in each cell.
+    weight: Tensor | float = 1
+    # Vision guidance, (channels, height, width), in units of the noise that is left.
+    shift: Tensor | None = None
+    # Is shown each of the layer's own estimates.
+    watch: Callable[[Tensor], None] | None = None
+
+
+class Layered(Generic[Condition]):
+    def __init__(
+        self, denoiser_for: DenoiserFor[Condition], layers: Sequence[Layer[Condition]], batch_size: int
+    ) -> None:
+        batches = [layers[start : start + batch_size] for start in range(0, len(layers), batch_size)]
+        self.passes = [(batch, denoiser_for([layer.condition for layer in batch])) for batch in batches]
+
+    def __call__(self, x: Tensor, level: NoiseLevel) -> Estimate:
+        clean, variance_mix = torch.zeros_like(x), None
+        for batch, denoise in self.passes:
+            seen = x[[layer.picture for layer in batch]]
+            for sample, layer in zip(seen, batch, strict=True):
+                if layer.shift is not None:
+                    sample.add_(layer.shift, alpha=level.sigma)
+            # Clean estimates, not noise: a noise estimate holds the shift, and would take it out of x.
+            estimate = denoise(seen, level)
+            for row, layer in enumerate(batch):
+                clean[layer.picture] += layer.weight * estimate.clean[row]
+                if estimate.variance_mix is not None:
+                    variance_mix = torch.zeros_like(x) if variance_mix is None else variance_mix
+                    variance_mix[layer.picture] += layer.weight * estimate.variance_mix[row]
+                if layer.watch:
+                    layer.watch(estimate.clean[row])
+        return Estimate(clean, variance_mix)
+
+
+@dataclass(frozen=True)
+class Switched:
+    """One denoiser for the noisy levels, and another from the log-SNR `at` on."""
+
+    noisy: Denoiser
+    rest: Denoiser
+    at: float
+
+    def __call__(self, x: Tensor, level: NoiseLevel) -> Estimate:
+        return (self.noisy if level.log_snr < self.at else self.rest)(x, level)

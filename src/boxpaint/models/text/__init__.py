@@ -1,0 +1,1 @@
+"""Text-to-image models from diffusers, as denoisers."""

@@ -1,0 +1,78 @@
+"""Vision guidance: a vector that is added to a layer's input inside its mask, and taken away outside."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import ImageColor
+from torch import Tensor
+
+from boxpaint.diffusion.denoiser import NoiseLevel
+from boxpaint.models.codecs import Codec
+from boxpaint.models.config import Layering
+from boxpaint.rendering.engines import CaptionEngine, Engine
+from boxpaint.rendering.stack import Plane
+
+# LRDiff's K.
+ATTENDED_CELLS = 20
+CONTRAST_SHARE = 0.04
+# In cells: the side of the patch whose latent stands for a colour.
+SWATCH_CELLS = 8
+
+
+def guidance_vectors(
+    engine: Engine,
+    planes: Sequence[tuple[Tensor, Plane]],
+    level: NoiseLevel,
+    layering: Layering,
+    batch_size: int,
+) -> list[Tensor | None]:
+    """For each plane, with its picture's starting noise: one value a channel, at its strength."""
+    vectors: list[Tensor | None] = []
+    for start in range(0, len(planes), batch_size):
+        batch = planes[start : start + batch_size]
+        kinds = [_kind(plane, layering) for _, plane in batch]
+        contrasted = [pair for pair, kind in zip(batch, kinds, strict=True) if kind == "contrast"]
+        contrasts = iter(_contrast(engine, contrasted, level) if contrasted else ())
+        for (noise, plane), kind in zip(batch, kinds, strict=True):
+            if plane.subject is None or kind == "none":
+                vectors.append(None)
+                continue
+            item = plane.subject.item
+            if item.color:
+                vector = _constant(engine.model.codec, item.color)
+            elif kind == "contrast":
+                vector = next(contrasts)
+            else:
+                assert isinstance(engine, CaptionEngine)
+                vector = _mean_at_peaks(noise, engine.attention(noise, level, plane), ATTENDED_CELLS)
+            vectors.append(vector * (layering.strength if item.strength is None else item.strength))
+    return vectors
+
+
+def _kind(plane: Plane[Any], layering: Layering) -> str:
+    if plane.subject is None or layering.vector == "none":
+        return "none"
+    return "constant" if plane.subject.item.color else layering.vector
+
+
+def _constant(codec: Codec, color: str) -> Tensor:
+    side = SWATCH_CELLS * codec.config.factor
+    return codec.encode(np.full((1, side, side, 3), ImageColor.getrgb(color)[:3], np.uint8))[0].mean((1, 2))
+
+
+def _contrast(engine: Engine, planes: Sequence[tuple[Tensor, Plane]], level: NoiseLevel) -> list[Tensor]:
+    """What naming the object changes in the first estimate, where it changes most, at unit RMS."""
+    noise = torch.stack([noise for noise, _ in planes])
+    present = engine.denoiser([plane.condition for _, plane in planes])(noise, level).clean
+    absent = engine.denoiser([plane.subject.absent for _, plane in planes if plane.subject])(
+        noise, level
+    ).clean
+    cells = max(1, round(CONTRAST_SHARE * noise[0, 0].numel()))
+    vectors = [_mean_at_peaks(change, change.norm(dim=0), cells) for change in present - absent]
+    return [vector / vector.square().mean().sqrt().clamp(min=1e-6) for vector in vectors]
+
+
+def _mean_at_peaks(values: Tensor, scores: Tensor, count: int) -> Tensor:
+    return values.flatten(1)[:, scores.flatten().topk(min(count, scores.numel())).indices].mean(1)
