@@ -104,7 +104,9 @@ def test_other_vocabularies_come_from_vocab_json(run_cli, tmp_path):
 
 def test_more_objects_than_the_checkpoint_takes(tiny):
     objects = [{"label": "dog", "box": [0, 0, 0.5, 0.5]}] * 9
-    assert "9 objects, but this model takes at most 8" in reason(lambda: tiny({"objects": objects}))
+    assert "9 objects, but this model takes at most 8" in reason(
+        lambda: tiny({"objects": objects}, layered=0)
+    )
     assert len(tiny({"objects": objects[:8]}, steps=1).images) == 1
 
 

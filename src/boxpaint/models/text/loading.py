@@ -32,7 +32,7 @@ def load_text_model(
     with _loading(source.name):
         if isinstance(pipeline, str):
             pipeline = getattr(diffusers, family.pipeline_class).from_pretrained(
-                pipeline, torch_dtype=precision, variant=_variant(Path(pipeline) / family.network)
+                pipeline, dtype=precision, variant=_variant(Path(pipeline) / family.network)
             )
         else:
             pipeline.to(dtype=precision)
@@ -60,9 +60,9 @@ def read_single_file(path: Path, family: Family, base: str | None) -> Any:
             return pipeline_class.from_single_file(str(path), config=base)
         network_class = getattr(diffusers, pipeline_class.load_config(base)[family.network][1])
         network = network_class.from_single_file(
-            str(path), config=base, subfolder=family.network, torch_dtype=torch.bfloat16
+            str(path), config=base, subfolder=family.network, dtype=torch.bfloat16
         )
-        return pipeline_class.from_pretrained(base, transformer=network, torch_dtype=torch.bfloat16)
+        return pipeline_class.from_pretrained(base, transformer=network, dtype=torch.bfloat16)
 
 
 def _variant(network_folder: Path) -> str | None:

@@ -25,6 +25,8 @@ INDEX_FILE, DEFAULTS_FILE = "model_index.json", "boxpaint.json"
 # A tensor that tells each family's single file from those of the families below it.
 _MARKS = (
     ("double_blocks.0.img_attn.qkv.weight", FLUX),
+    ("single_transformer_blocks.0.proj_mlp.weight", FLUX),
+    ("pos_embed.proj.weight", SD3),
     ("joint_blocks.0.x_block.attn.qkv.weight", SD3),
     ("label_emb.0.0.weight", SDXL),
     ("input_blocks.1.1.transformer_blocks.0.attn2.to_k.weight", SD),
@@ -39,7 +41,7 @@ class Extras:
     lora: Sequence[str] = ()
     vae: str | None = None
     offload: bool = False
-    # For a single file: a diffusers folder or id, which gives the configs and any parts that the file lacks.
+    # For a single file: a diffusers folder or id, for its configs and a transformer's other parts.
     base: str | None = None
 
     def refuse(self, why: str, *names: str) -> None:
