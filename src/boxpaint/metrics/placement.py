@@ -11,7 +11,6 @@ from pycocotools import mask as coco_masks
 from boxpaint.layout import Box, Layout, label_key
 
 MIN_IOU = 0.5
-MIN_SCORE = 0.5
 
 
 class Detection(NamedTuple):
@@ -24,6 +23,7 @@ class Detection(NamedTuple):
 class Placement:
     """Counts by label. An object is placed if a detection of its class, used once, overlaps it by MIN_IOU."""
 
+    min_score: float = 0.5
     asked: Counter[str] = field(default_factory=Counter)
     placed: Counter[str] = field(default_factory=Counter)
     extra: Counter[str] = field(default_factory=Counter)
@@ -31,7 +31,7 @@ class Placement:
     def add(self, layout: Layout, detections: Sequence[Detection]) -> None:
         self.asked.update(label_key(item.label) for item in layout.objects)
         waiting = list(layout.objects)
-        for found in sorted((d for d in detections if d.score >= MIN_SCORE), key=lambda d: -d.score):
+        for found in sorted((d for d in detections if d.score >= self.min_score), key=lambda d: -d.score):
             key = label_key(found.label)
             candidates = [item for item in waiting if label_key(item.label) == key]
             overlaps = iou(found.box, [item.box for item in candidates])
