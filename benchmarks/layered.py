@@ -25,9 +25,7 @@ def cells(layouts: list[Layout], images: list[Image.Image]) -> str:
     score = Placement()
     for layout, image in zip(layouts, images, strict=True):
         score.add(layout, find_shapes(image))
-    return (
-        f"{score.placed.total() / score.asked.total():.1%} | {score.extra.total() / score.asked.total():.1%}"
-    )
+    return f"{score.placed.total() / score.asked.total():.1%} | {score.stray / score.asked.total():.1%}"
 
 
 def main() -> None:

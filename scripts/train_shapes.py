@@ -21,7 +21,10 @@ from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 from boxpaint import Layout
 from boxpaint.cli.console import ProgressBar
 from boxpaint.datasets import shapes
-from boxpaint.files import replacing
+from boxpaint.files import replacing, write_whole
+from boxpaint.models.config import Sampling
+from boxpaint.models.text.config import LAYERING, Defaults
+from boxpaint.models.text.source import DEFAULTS_FILE
 from boxpaint.training.loop import Task, Trainer
 from boxpaint.training.machine import set_up_machine
 from boxpaint.training.optimisation import Budget, Optimisation
@@ -33,6 +36,10 @@ SCENES = 20_000
 # The shares of scenes with 0 to 4 objects.
 COUNT_SHARES = 0.08, 0.42, 0.22, 0.15, 0.13
 SAVE_STEPS = 200
+# Chosen on the validation scenes. Few cells settle late, so the layers last longer than for a large model.
+DEFAULTS = Defaults(
+    sampling=Sampling(sampler="multistep", steps=12, guidance=2.5), layering=LAYERING.changed(layered=0.9)
+)
 
 
 def new_tokenizer() -> CLIPTokenizer:
@@ -202,6 +209,7 @@ def main() -> None:
         for weight in network.parameters():
             weight.data = weight.data.half().contiguous()
     pipeline.save_pretrained(arguments.run / "model")
+    write_whole(arguments.run / "model" / DEFAULTS_FILE, DEFAULTS.model_dump_json(indent=2) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 import torch
 
 from boxpaint.diffusion.denoiser import Estimate, NoiseLevel
-from boxpaint.diffusion.layers import Layer, Layered, Switched
+from boxpaint.diffusion.layers import Backdrop, Layer, Layered, Switched
 
 LEVEL = NoiseLevel(0.6, 0.8, 500)
 X = torch.randn(2, 3, 4, 4, generator=torch.Generator().manual_seed(0))
@@ -37,3 +37,11 @@ def test_switch():
     switched = Switched(gaussians([1.0]), gaussians([2.0]), LEVEL.log_snr)
     assert switched(0 * X, NoiseLevel(0, 1, 1000)).clean.unique().tolist() == [1]
     torch.testing.assert_close(switched(0 * X, LEVEL).clean, torch.full_like(X, 0.64 * 2))
+
+
+def test_a_layer_sees_the_backdrop_outside_its_view():
+    backdrop, seen = Backdrop(torch.ones_like(X), -X), []
+    layers = [Layer(0, 0.0, view=LEFT), Layer(1, 0.0)]
+    Layered(lambda means: lambda x, level: seen.append(x) or Estimate(x), layers, 2, backdrop)(X, LEVEL)
+    torch.testing.assert_close(seen[0][0], torch.where(LEFT > 0, X[0], 0.6 - 0.8 * X[0]))
+    assert torch.equal(seen[0][1], X[1])

@@ -19,7 +19,9 @@ def test_each_detection_places_one_object_of_its_class():
     ]
     placement = Placement()
     placement.add(layout, detections)
-    assert placement == Placement({"dog": 2, "cat": 1, "cow": 1}, {"dog": 1}, {"cat": 1, "hen": 1})
+    assert placement == Placement(
+        asked={"dog": 2, "cat": 1, "cow": 1}, placed={"dog": 1}, extra={"cat": 1, "hen": 1}, stray=1
+    )
 
 
 def test_the_detector_trains_and_answers_in_fractions(toy_data):

@@ -109,6 +109,7 @@ def test_attention_is_the_unets_own():
         ("sd", SCENE, {"negative": "red " * 40}, "the negative prompt is 42"),
         ("sd", {"objects": [{"label": "red " * 40, "box": [0, 0, 1, 1]}]}, {}, r"objects\[0\].*43 tokens"),
         ("sd", SCENE, {"vector": "constant"}, r"objects\[0\].*color"),
+        ("sd", {"objects": [{"label": "ant", "box": [0, 0, 0.1, 0.1]}]}, {}, r"'ant'.*one latent cell"),
         ("sd", SCENE, {"vector": "contrst"}, "vector.*contrast"),
         ("sd", SCENE, {"layered": 30}, "layered.*less than or equal to 1"),
     ],

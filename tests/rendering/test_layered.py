@@ -29,7 +29,7 @@ def shares(layouts, images):
     score = Placement()
     for layout, image in zip(layouts, images, strict=True):
         score.add(layout, find_shapes(image))
-    return score.placed.total() / score.asked.total(), score.extra.total() / score.asked.total()
+    return score.placed.total() / score.asked.total(), score.stray / score.asked.total()
 
 
 def color_at(image, x, y):
@@ -54,7 +54,7 @@ def test_layers_place_what_the_caption_alone_does_not(shapes):
 
 
 def test_unusual_layouts_show_their_front_objects(shapes):
-    corner, twins, nested, pile, grounded, groundless, _ = shapes(UNUSUAL).images
+    corner, twins, nested, pile, grounded, groundless = shapes(UNUSUAL).images
     assert color_at(corner, 0.9, 0.1) == "yellow"
     assert color_at(twins, 0.25, 0.35) == color_at(twins, 0.75, 0.75) == "blue"
     assert (color_at(nested, 0.5, 0.5), color_at(nested, 0.25, 0.5)) == ("red", "white")

@@ -7,7 +7,8 @@ from boxpaint import Layout
 from boxpaint.layout.depth import coverage
 from boxpaint.models.config import LRDIFF
 from boxpaint.models.text.config import LAYERING
-from boxpaint.rendering.captions import background_caption, caption_stack, whole_caption
+from boxpaint.rendering.caption_layers import caption_stack
+from boxpaint.rendering.captions import background_caption, whole_caption
 from boxpaint.rendering.groups import group_stack
 
 GRID = 8, 4
@@ -25,7 +26,7 @@ def random_layout(random, count):
 
 
 def test_default_captions():
-    objects = [DOG, BALL | {"prompt": "a red ball"}, {"label": "orange_tree", "box": [0, 0, 1, 1]}]
+    objects = [DOG, BALL | {"prompt": "a red ball"}, {"label": "orange_tree", "box": [0.1, 0, 1, 1]}]
     layout = Layout(objects=objects, background="a garden")
     assert whole_caption(layout) == "an orange tree and a dog and a red ball, a garden"
     assert planes({"objects": [DOG], "background": "a garden"})["a dog"].condition == "a dog, a garden"
@@ -48,10 +49,10 @@ def test_the_background_comes_from_the_prompt(prompt, background):
 
 def test_an_overlap_goes_to_the_higher_z_then_the_smaller_or_is_averaged():
     cell = 3, 5
-    assert planes({"objects": [BALL, DOG]})["a ball"].weight[cell] == 1
-    assert planes({"objects": [DOG, BALL]})["a ball"].weight[cell] == 1
-    assert planes({"objects": [DOG | {"z": 1}, BALL]})["a dog"].weight[cell] == 1
-    assert planes({"objects": [DOG, BALL]}, LRDIFF)["a ball"].weight[cell] == 0.5
+    assert planes({"objects": [BALL, DOG]})["a ball"].late.weight[cell] == 1
+    assert planes({"objects": [DOG, BALL]})["a ball"].late.weight[cell] == 1
+    assert planes({"objects": [DOG | {"z": 1}, BALL]})["a dog"].late.weight[cell] == 1
+    assert planes({"objects": [DOG, BALL]}, LRDIFF)["a ball"].late.weight[cell] == 0.5
 
 
 def test_coverage_is_the_area_in_each_cell_and_never_nothing():
@@ -77,9 +78,10 @@ def test_weights_sum_to_one_whatever_the_order(seed, tiny):
         lambda given: group_stack(given, GRID, tiny.config.layering, tiny.config),
     ):
         weights, others = (
-            [plane.weight for plane in build(given).planes] for given in (layout, reversed_layout)
+            [(plane.early.weight, plane.late.weight) for plane in build(given).planes]
+            for given in (layout, reversed_layout)
         )
-        np.testing.assert_allclose(sum(weights), 1, atol=1e-5)
+        np.testing.assert_allclose(np.sum(weights, axis=0), 1, atol=1e-5)
         np.testing.assert_array_equal(weights, others)
 
 
@@ -92,3 +94,9 @@ def test_every_box_is_in_one_of_the_fewest_groups(count, tiny):
     assert sorted(item.box for group in groups for item in group) == sorted(
         item.box for item in layout.objects
     )
+
+
+def test_a_box_that_covers_everything_is_the_background():
+    found = planes({"objects": [DOG, {"label": "lawn", "box": [0, 0, 1, 1]}]})
+    assert [plane.condition for plane in found.values()] == ["a dog, a lawn", "a lawn"]
+    assert found["a lawn"].subject is None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -20,18 +20,35 @@ class Layer(Generic[Condition]):
     # Its place in the batch.
     picture: int
     condition: Condition
-    # (height, width) or a number. A picture's weights sum to 1 in each cell.
-    weight: Tensor | float = 1
+    # (height, width). A picture's weights sum to 1 in each cell; None is all of it.
+    weight: Tensor | None = None
+    # How much of each cell the layer sees, in place of the backdrop; None is all.
+    view: Tensor | None = None
     # Vision guidance, (channels, height, width), in units of the noise that is left.
     shift: Tensor | None = None
     # Is shown each of the layer's own estimates.
     watch: Callable[[Tensor], None] | None = None
 
 
+class Backdrop(NamedTuple):
+    """Empty scenes, one a picture, and the noise that lies on them at every level."""
+
+    clean: Tensor
+    noise: Tensor
+
+    def at(self, picture: int, level: NoiseLevel) -> Tensor:
+        return level.alpha * self.clean[picture] + level.sigma * self.noise[picture]
+
+
 class Layered(Generic[Condition]):
     def __init__(
-        self, denoiser_for: DenoiserFor[Condition], layers: Sequence[Layer[Condition]], batch_size: int
+        self,
+        denoiser_for: DenoiserFor[Condition],
+        layers: Sequence[Layer[Condition]],
+        batch_size: int,
+        backdrop: Backdrop | None = None,
     ) -> None:
+        self.backdrop = backdrop
         batches = [layers[start : start + batch_size] for start in range(0, len(layers), batch_size)]
         self.passes = [(batch, denoiser_for([layer.condition for layer in batch])) for batch in batches]
 
@@ -40,15 +57,18 @@ class Layered(Generic[Condition]):
         for batch, denoise in self.passes:
             seen = x[[layer.picture for layer in batch]]
             for sample, layer in zip(seen, batch, strict=True):
+                if self.backdrop and layer.view is not None:
+                    sample.lerp_(self.backdrop.at(layer.picture, level), 1 - layer.view)
                 if layer.shift is not None:
                     sample.add_(layer.shift, alpha=level.sigma)
             # Clean estimates, not noise: a noise estimate holds the shift, and would take it out of x.
             estimate = denoise(seen, level)
             for row, layer in enumerate(batch):
-                clean[layer.picture] += layer.weight * estimate.clean[row]
+                weight = 1 if layer.weight is None else layer.weight
+                clean[layer.picture] += weight * estimate.clean[row]
                 if estimate.variance_mix is not None:
                     variance_mix = torch.zeros_like(x) if variance_mix is None else variance_mix
-                    variance_mix[layer.picture] += layer.weight * estimate.variance_mix[row]
+                    variance_mix[layer.picture] += weight * estimate.variance_mix[row]
                 if layer.watch:
                     layer.watch(estimate.clean[row])
         return Estimate(clean, variance_mix)

@@ -27,10 +27,12 @@ class Placement:
     asked: Counter[str] = field(default_factory=Counter)
     placed: Counter[str] = field(default_factory=Counter)
     extra: Counter[str] = field(default_factory=Counter)
+    # Those of the extra detections that stand for no missed object, whatever its class.
+    stray: int = 0
 
     def add(self, layout: Layout, detections: Sequence[Detection]) -> None:
         self.asked.update(label_key(item.label) for item in layout.objects)
-        waiting = list(layout.objects)
+        waiting, unmatched = list(layout.objects), []
         for found in sorted((d for d in detections if d.score >= self.min_score), key=lambda d: -d.score):
             key = label_key(found.label)
             candidates = [item for item in waiting if label_key(item.label) == key]
@@ -40,6 +42,13 @@ class Placement:
                 self.placed[key] += 1
             else:
                 self.extra[key] += 1
+                unmatched.append(found)
+        for found in unmatched:
+            overlaps = iou(found.box, [item.box for item in waiting])
+            if waiting and overlaps.max() >= MIN_IOU:
+                del waiting[overlaps.argmax()]
+            else:
+                self.stray += 1
 
 
 def iou(box: Box, others: Sequence[Box]) -> np.ndarray:

@@ -38,10 +38,8 @@ class Layering(Record):
     vector: Literal["contrast", "dynamic", "constant", "none"]
     strength: float = Field(ge=0, le=100)
     overlap: Literal["front", "average"] = "front"
-    # Whether the vectors are added to the starting noise too.
-    in_noise: bool = True
-    # Whether an object's caption goes on to say what lies behind it.
-    in_setting: bool = True
+    # LRDiff's method, without the changes that docs/layered.md lists.
+    as_published: bool = False
 
     def with_vector(self, vector: str | None) -> Self:
         """The dynamic vector is a mean of noise, far smaller than the others, so it has its own strength."""
@@ -49,14 +47,13 @@ class Layering(Record):
         return self.checked(dict(self) | {"vector": vector, "strength": strength}, "options")
 
 
-UNIT_STRENGTH, DYNAMIC_STRENGTH = 0.3, 1
+UNIT_STRENGTH, DYNAMIC_STRENGTH = 0.45, 1
 LRDIFF = Layering(
     layered=0.3,
     vector="dynamic",
     strength=DYNAMIC_STRENGTH,
     overlap="average",
-    in_noise=False,
-    in_setting=False,
+    as_published=True,
 )
 
 

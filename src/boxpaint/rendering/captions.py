@@ -1,18 +1,15 @@
-"""The captions of a layout, and its layers for a text-to-image model. No torch."""
+"""The captions of a layout: given, or made from its labels. No torch."""
 
 import re
 from collections.abc import Callable
 
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Layout, LayoutObject, label_key
-from boxpaint.layout.depth import area, blend_weights, coverage, front_to_back, shared_area
+from boxpaint.layout.depth import front_to_back
 from boxpaint.layout.types import name_object
 from boxpaint.models.config import Layering
-from boxpaint.rendering.stack import Plane, Stack, Subject
 
 PLAIN_BACKGROUND = "a plain background"
-# An object stands on one behind it that holds this much of its box.
-STANDING_SHARE = 0.9
 _PLACE_WORD = re.compile(r"\b(?:in|on|at|inside|under|against|near|beside)\s+", re.IGNORECASE)
 
 
@@ -58,35 +55,3 @@ def check_captions(
     for name, caption in captions.items():
         if caption and (problem := overflow(caption)):
             raise BoxpaintError(f"{source}: {name} {problem}. Shorten it.")
-
-
-def caption_stack(
-    layout: Layout, grid: tuple[int, int], layering: Layering, fits: Callable[[str], bool]
-) -> Stack[str | None]:
-    whole, negative = whole_caption(layout), layout.negative_prompt or None
-    if not layout.objects or not layering.layered:
-        return Stack.flat(whole, negative)
-    items, background = front_to_back(layout), background_caption(layout)
-    masks = [coverage(item, grid) for item in items]
-    weights, uncovered = blend_weights(masks, layering.overlap == "front")
-    planes: list[Plane[str | None]] = []
-    for index, (item, mask, weight) in enumerate(zip(items, masks, weights, strict=True)):
-        if not weight.any():
-            continue
-        caption, setting = object_caption(item), None
-        if layering.in_setting:
-            # A box holds more than its object, and the rest must match what lies around it.
-            setting = ", ".join([*_ground_under(item, items[index + 1 :]), background])
-            caption, setting = (both, setting) if fits(both := f"{caption}, {setting}") else (caption, None)
-        planes.append(Plane(object_caption(item), caption, weight, Subject(item, mask, setting)))
-    if uncovered.any():
-        planes.append(Plane(background, background, uncovered))
-    return Stack(planes, Plane("whole picture", whole) if fits(whole) else None, negative)
-
-
-def _ground_under(item: LayoutObject, behind: list[LayoutObject]) -> list[str]:
-    for other in behind:
-        holds = shared_area(item.box, other.box) >= STANDING_SHARE * area(item.box)
-        if holds and area(other.box) >= 2 * area(item.box):
-            return [object_caption(other)]
-    return []

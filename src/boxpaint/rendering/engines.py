@@ -14,7 +14,7 @@ from boxpaint.layout.regions import Region
 from boxpaint.models.config import Layering, Sampling
 from boxpaint.models.scenes import Scenes
 from boxpaint.models.trained import TrainedModel
-from boxpaint.rendering.captions import caption_stack
+from boxpaint.rendering.caption_layers import caption_stack
 from boxpaint.rendering.groups import group_stack
 from boxpaint.rendering.stack import Plane, Stack
 

@@ -7,7 +7,7 @@ import numpy as np
 from boxpaint.layout import Layout, LayoutObject
 from boxpaint.layout.depth import blend_weights, coverage, front_to_back, shared_area
 from boxpaint.models.config import Layering, ModelConfig
-from boxpaint.rendering.stack import Plane, Stack, Subject
+from boxpaint.rendering.stack import Plane, Reach, Stack, Subject
 
 
 def group_stack(
@@ -35,13 +35,23 @@ def group_stack(
         if needs_own_layer(item) and weight.any():
             around = [items[index] for index in boxes if shared_area(item.box, items[index].box)][: most - 1]
             planes.append(
-                Plane(item.label, scene([item, *around]), weight, Subject(item, mask, scene(around)))
+                Plane(
+                    item.label,
+                    scene([item, *around]),
+                    Reach(weight),
+                    Reach(weight),
+                    Subject(item, mask, scene(around)),
+                )
             )
     centres = np.array([item.box for item in items]).reshape(-1, 2, 2).mean(1)
     groups = list(_neighbours(boxes, centres, most))
     for group in groups:
         weight = sum((weights[index] for index in group), uncovered / len(groups))
-        planes.append(Plane(f"{len(group)} boxes", scene([items[index] for index in group]), weight))
+        planes.append(
+            Plane(
+                f"{len(group)} boxes", scene([items[index] for index in group]), Reach(weight), Reach(weight)
+            )
+        )
     return Stack(planes, Plane("whole picture", layout) if len(items) <= most else None, None)
 
 

@@ -30,7 +30,7 @@ class LayerSheet:
             pictures.append(decode(torch.stack([estimates[step] for step in steps])))
         size, cells = fit(pictures[0].shape[2:0:-1], CELL), []
         for (plane, _), row in zip(self.rows.values(), pictures, strict=True):
-            weight = np.ones((1, 1)) if plane.weight is None else plane.weight
+            weight = np.ones((1, 1)) if plane.late.weight is None else plane.late.weight
             title = Image.fromarray((40 + 110 * weight).astype(np.uint8)).resize(
                 size, Image.Resampling.NEAREST
             )

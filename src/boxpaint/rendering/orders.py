@@ -1,5 +1,6 @@
 """What to draw: layouts and settings, checked before any network is loaded. No torch."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +10,11 @@ from pydantic import Field, PositiveInt
 
 from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.layout import Layout
+from boxpaint.layout.depth import area
 from boxpaint.layout.types import Size, Text, name_object
 from boxpaint.models.config import LRDIFF, Layering, ModelConfig, Sampling, paper_sampling
 from boxpaint.models.text.config import TextConfig
+from boxpaint.rendering.canvas import working_size
 from boxpaint.seeding import MAX_SEED
 from boxpaint.validation import Record
 
@@ -118,13 +121,21 @@ class Order:
             raise BoxpaintError(
                 f"{source}: {self.config.family.name} takes no negative prompt. Leave it out."
             )
-        if self.layering.vector == "constant":
-            for index, item in enumerate(layout.objects):
-                if not item.color:
-                    raise BoxpaintError(
-                        f"{source}: {name_object(index, item.label)}:"
-                        ' the constant vector needs a "color". Add one.'
-                    )
+        least_area = 0.0
+        if isinstance(self.config, TextConfig):
+            least_area = self.config.factor**2 / math.prod(
+                working_size(self.with_options(layout), self.config)
+            )
+        for index, item in enumerate(layout.objects):
+            if self.layering.vector == "constant" and not item.color:
+                problem = 'the constant vector needs a "color". Add one.'
+            elif area(item.box) < 0.999 * least_area:
+                problem = (
+                    "the box is smaller than one latent cell, so it cannot be drawn. Enlarge or remove it."
+                )
+            else:
+                continue
+            raise BoxpaintError(f"{source}: {name_object(index, item.label)}: {problem}")
 
     def picture(self, number: int) -> Picture:
         return Picture(number, self.with_options(self.layouts[number // self.options.n]))

@@ -9,18 +9,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from boxpaint.diffusion.denoiser import Denoiser
+from boxpaint.diffusion.denoiser import Denoiser, NoiseLevel
 from boxpaint.diffusion.guidance import Guided
-from boxpaint.diffusion.layers import Layer, Layered, Switched
+from boxpaint.diffusion.layers import Backdrop, Layer, Layered, Switched
 from boxpaint.diffusion.solvers import SOLVERS, Step
 from boxpaint.layout import Layout
 from boxpaint.models.config import Layering
 from boxpaint.rendering.engines import Engine
-from boxpaint.rendering.stack import Plane, Stack
-from boxpaint.rendering.vision import guidance_vectors
+from boxpaint.rendering.stack import Plane, Reach, Stack
+from boxpaint.rendering.vision import steering
 
 # Is shown a picture's place in the batch, one of its planes, and that plane's estimate at each layered step.
 Watch = Callable[[int, Plane, Tensor], None]
+# Vision guidance lasts for this share of the layered steps. Kept longer, it fills each box to its corners.
+STEERED_SHARE = 0.4
 
 
 @torch.no_grad()
@@ -44,42 +46,63 @@ def paint(
         values = np.stack([stream.standard_normal(shape, np.float32) for stream in streams])
         return torch.from_numpy(values).to(model.device)
 
-    def blended(layers: Sequence[Layer]) -> Denoiser:
-        return Layered(engine.denoiser, layers, batch_size)
-
-    x = fresh() if noise is None else noise.to(model.device, torch.float32, copy=True)
+    noise = fresh() if noise is None else noise.to(model.device, torch.float32)
     stacks: list[Stack] = [engine.stack(layout, layering) for layout in layouts]
-    levels = schedule.levels(sampling.steps)
-    planes = [(picture, plane) for picture, stack in enumerate(stacks) for plane in stack.planes]
-    vectors = guidance_vectors(
-        engine, [(x[at], plane) for at, plane in planes], levels[0], layering, batch_size
+    denoiser, start = _layered(
+        engine, stacks, layering, noise, schedule.levels(sampling.steps), batch_size, watch
     )
-    layers = []
-    for (picture, plane), vector in zip(planes, vectors, strict=True):
-        layer = _layer(picture, plane, x.device)
-        if plane.subject and vector is not None:
-            inside = torch.from_numpy(plane.subject.mask).to(x.device)
-            layer = replace(layer, shift=vector[:, None, None] * (2 * inside - 1))
-            if layering.in_noise:
-                x[picture] += vector[:, None, None] * layer.weight
-        layers.append(replace(layer, watch=watch and partial(watch, picture, plane)))
-
-    denoiser = blended(layers)
-    layered_steps = math.ceil(round(layering.layered * len(levels), 6))
-    if layered_steps < len(levels) and any(stack.planes[0] is not stack.whole for stack in stacks):
-        rest = [
-            _layer(picture, plane, x.device)
-            for picture, stack in enumerate(stacks)
-            for plane in ([stack.whole] if stack.whole else stack.planes)
-        ]
-        denoiser = Switched(denoiser, blended(rest), levels[layered_steps].log_snr)
     if engine.guided:
-        negative = blended([Layer(picture, stack.negative) for picture, stack in enumerate(stacks)])
+        negatives = [Layer(picture, stack.negative) for picture, stack in enumerate(stacks)]
+        negative = Layered(engine.denoiser, negatives, batch_size)
         denoiser = Guided(denoiser, negative, sampling.guidance, sampling.guided_range)
-    yield from SOLVERS[sampling.sampler](denoiser, x, schedule, sampling.steps, fresh)
+    yield from SOLVERS[sampling.sampler](denoiser, start, schedule, sampling.steps, fresh)
 
 
-def _layer(picture: int, plane: Plane, device: torch.device) -> Layer:
-    return Layer(
-        picture, plane.condition, 1 if plane.weight is None else torch.from_numpy(plane.weight).to(device)
-    )
+def _layered(
+    engine: Engine,
+    stacks: Sequence[Stack],
+    layering: Layering,
+    noise: Tensor,
+    levels: Sequence[NoiseLevel],
+    batch_size: int,
+    watch: Watch | None,
+) -> tuple[Denoiser, Tensor]:
+    """Layers with vision guidance, then without, then the whole picture. And the sample to start from."""
+    backdrop = None
+    if behind := [Layer(picture, stack.backdrop) for picture, stack in enumerate(stacks) if stack.backdrop]:
+        backdrop = Backdrop(Layered(engine.denoiser, behind, batch_size)(noise, levels[0]).clean, noise)
+
+    def blended(layers: Sequence[Layer]) -> Denoiser:
+        return Layered(engine.denoiser, layers, batch_size, backdrop)
+
+    def layer(picture: int, plane: Plane, reach: Reach, watch: Watch | None = watch) -> Layer:
+        weight, view = (
+            None if cells is None else torch.from_numpy(cells).to(noise.device) for cells in reach
+        )
+        return Layer(picture, plane.condition, weight, view, watch=watch and partial(watch, picture, plane))
+
+    planes = [(picture, plane) for picture, stack in enumerate(stacks) for plane in stack.planes]
+    if all(stack.planes[0] is stack.whole for stack in stacks):
+        return blended([layer(picture, plane, plane.late) for picture, plane in planes]), noise
+
+    start, steered = noise.clone(), []
+    nudges = steering(engine, [(noise[at], plane) for at, plane in planes], levels[0], layering, batch_size)
+    for (picture, plane), nudge in zip(planes, nudges, strict=True):
+        steered.append(replace(layer(picture, plane, plane.early), shift=nudge.shift if nudge else None))
+        if nudge and not layering.as_published:
+            start[picture] += nudge.inside
+    rest = [
+        layer(picture, plane, plane.late, None)
+        for picture, stack in enumerate(stacks)
+        for plane in ([stack.whole] if stack.whole else stack.planes)
+    ]
+
+    def after(share: float) -> float:
+        steps = math.ceil(round(share * len(levels), 6))
+        return levels[steps].log_snr if steps < len(levels) else math.inf
+
+    denoiser = blended(steered)
+    if not layering.as_published:
+        free = blended([layer(picture, plane, plane.late) for picture, plane in planes])
+        denoiser = Switched(denoiser, free, after(STEERED_SHARE * layering.layered))
+    return Switched(denoiser, blended(rest), after(layering.layered)), start

@@ -1,7 +1,7 @@
 """One picture's layers, before any network runs. No torch."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,16 +15,29 @@ class Subject(Generic[Condition]):
     """The one object that a layer draws, for vision guidance."""
 
     item: LayoutObject
+    # Where it starts.
     mask: np.ndarray
     # The layer's condition without the object.
     absent: Condition
+
+
+class Reach(NamedTuple):
+    """For each cell: a layer's share of the picture, and how much it sees of it. None is all."""
+
+    weight: np.ndarray | None = None
+    view: np.ndarray | None = None
+
+
+EVERYWHERE = Reach()
 
 
 @dataclass(frozen=True)
 class Plane(Generic[Condition]):
     name: str
     condition: Condition
-    weight: np.ndarray | None = None
+    # During vision guidance, and after it.
+    early: Reach = EVERYWHERE
+    late: Reach = EVERYWHERE
     subject: Subject[Condition] | None = None
 
 
@@ -36,6 +49,8 @@ class Stack(Generic[Condition]):
     whole: Plane[Condition] | None
     # What guidance leads away from.
     negative: Condition
+    # What a layer sees where it does not see the picture.
+    backdrop: Condition | None = None
 
     @classmethod
     def flat(cls, condition: Condition, negative: Condition) -> "Stack[Condition]":

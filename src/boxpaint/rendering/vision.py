@@ -1,7 +1,8 @@
 """Vision guidance: a vector that is added to a layer's input inside its mask, and taken away outside."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,24 +13,35 @@ from boxpaint.diffusion.denoiser import NoiseLevel
 from boxpaint.models.codecs import Codec
 from boxpaint.models.config import Layering
 from boxpaint.rendering.engines import CaptionEngine, Engine
-from boxpaint.rendering.stack import Plane
+from boxpaint.rendering.stack import Plane, Subject
 
 # LRDiff's K.
 ATTENDED_CELLS = 20
 CONTRAST_SHARE = 0.04
 # In cells: the side of the patch whose latent stands for a colour.
 SWATCH_CELLS = 8
+# A strength holds for a mask of the usual size, and grows no further below the fewest cells.
+USUAL_CELLS, FEWEST_CELLS = 18, 6
+OUTSIDE_SHARE = 0.3
 
 
-def guidance_vectors(
+class Nudge(NamedTuple):
+    """Each is (channels, height, width)."""
+
+    # For the layer's input.
+    shift: Tensor
+    # Its part where the object shows, for the starting noise.
+    inside: Tensor
+
+
+def steering(
     engine: Engine,
     planes: Sequence[tuple[Tensor, Plane]],
     level: NoiseLevel,
     layering: Layering,
     batch_size: int,
-) -> list[Tensor | None]:
-    """For each plane, with its picture's starting noise: one value a channel, at its strength."""
-    vectors: list[Tensor | None] = []
+) -> Iterator[Nudge | None]:
+    """For each plane, which comes with its picture's starting noise."""
     for start in range(0, len(planes), batch_size):
         batch = planes[start : start + batch_size]
         kinds = [_kind(plane, layering) for _, plane in batch]
@@ -37,24 +49,34 @@ def guidance_vectors(
         contrasts = iter(_contrast(engine, contrasted, level) if contrasted else ())
         for (noise, plane), kind in zip(batch, kinds, strict=True):
             if plane.subject is None or kind == "none":
-                vectors.append(None)
+                yield None
                 continue
-            item = plane.subject.item
-            if item.color:
-                vector = _constant(engine.model.codec, item.color)
+            if plane.subject.item.color:
+                vector = _constant(engine.model.codec, plane.subject.item.color)
             elif kind == "contrast":
                 vector = next(contrasts)
             else:
                 assert isinstance(engine, CaptionEngine)
                 vector = _mean_at_peaks(noise, engine.attention(noise, level, plane), ATTENDED_CELLS)
-            vectors.append(vector * (layering.strength if item.strength is None else item.strength))
-    return vectors
+            yield _nudge(vector[:, None, None], plane, plane.subject, layering)
 
 
-def _kind(plane: Plane[Any], layering: Layering) -> str:
+def _kind(plane: Plane, layering: Layering) -> str:
     if plane.subject is None or layering.vector == "none":
         return "none"
     return "constant" if plane.subject.item.color else layering.vector
+
+
+def _nudge(vector: Tensor, plane: Plane, subject: Subject, layering: Layering) -> Nudge:
+    vector = vector * (layering.strength if subject.item.strength is None else subject.item.strength)
+    mask, shown = (
+        torch.as_tensor(cells, device=vector.device) for cells in (subject.mask, plane.early.weight)
+    )
+    if layering.as_published:
+        return Nudge(vector * (2 * mask - 1), vector * shown)
+    # The mean of a mask's noise falls with the root of its cells, and the shift has only that to outweigh.
+    vector = vector * math.sqrt(USUAL_CELLS / max(subject.mask.sum(), FEWEST_CELLS))
+    return Nudge(vector * (shown - OUTSIDE_SHARE * (1 - mask)), vector * shown)
 
 
 def _constant(codec: Codec, color: str) -> Tensor:

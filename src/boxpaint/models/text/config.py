@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from pydantic import model_validator
 
 from boxpaint.errors import BoxpaintError
-from boxpaint.models.config import Layering, Sampling, check_format_version
+from boxpaint.models.config import UNIT_STRENGTH, Layering, Sampling, check_format_version
 from boxpaint.validation import Record
 
 DEFAULTS_FORMAT = 1
-LAYERING = Layering(layered=0.6, vector="contrast", strength=0.3)
+LAYERING = Layering(layered=0.5, vector="contrast", strength=UNIT_STRENGTH)
 
 
 class Family(NamedTuple):

@@ -1,0 +1,105 @@
+"""The layers of a layout for a text-to-image model: one an object, and the background. No torch."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from boxpaint.layout import Layout, LayoutObject
+from boxpaint.layout.depth import area, blend_weights, coverage, front_to_back, shared_area
+from boxpaint.models.config import Layering
+from boxpaint.rendering.captions import background_caption, object_caption, whole_caption
+from boxpaint.rendering.stack import Plane, Reach, Stack, Subject
+
+# An object that outgrows its box is cut square. So it starts in this share of each side, and then gets
+# the box and this many cells around it.
+EARLY_SIDE, LATE_MARGIN = 0.85, 0.3
+# An object stands on one behind it that holds this much of its box.
+STANDING_SHARE = 0.9
+# A rearmost box that covers this much of the canvas is the background.
+GROUND_SHARE = 0.99
+
+
+def caption_stack(
+    layout: Layout, grid: tuple[int, int], layering: Layering, fits: Callable[[str], bool]
+) -> Stack[str | None]:
+    caption, negative = whole_caption(layout), layout.negative_prompt or None
+    if not layout.objects or not layering.layered:
+        return Stack.flat(caption, negative)
+    items, background = front_to_back(layout), background_caption(layout)
+    whole: Plane[str | None] | None = Plane("whole picture", caption) if fits(caption) else None
+    if layering.as_published:
+        return Stack(_published(items, background, grid, layering), whole, negative)
+    if len(items) > 1 and area(items[-1].box) >= GROUND_SHARE and not _has_outline(items[-1]):
+        background = object_caption(items.pop())
+    return Stack(_isolated(items, background, grid, layering, fits), whole, negative, background)
+
+
+def _published(
+    items: list[LayoutObject], background: str, grid: tuple[int, int], layering: Layering
+) -> list[Plane[str | None]]:
+    masks = [coverage(item, grid) for item in items]
+    weights, uncovered = blend_weights(masks, layering.overlap == "front")
+    planes: list[Plane[str | None]] = []
+    for item, mask, reach in zip(items, masks, map(Reach, weights), strict=True):
+        planes.append(
+            Plane(object_caption(item), object_caption(item), reach, reach, Subject(item, mask, None))
+        )
+    return [*planes, Plane(background, background, Reach(uncovered), Reach(uncovered))]
+
+
+def _isolated(
+    items: list[LayoutObject],
+    background: str,
+    grid: tuple[int, int],
+    layering: Layering,
+    fits: Callable[[str], bool],
+) -> list[Plane[str | None]]:
+    """Each layer sees its own object and what that stands on. It would take any other for its own."""
+    bases = _bases(items)
+
+    def reaches(side: float, margin: float) -> tuple[list[np.ndarray], list[Reach]]:
+        masks = [_resized_mask(item, side, margin, grid) for item in items]
+        weights, uncovered = blend_weights(masks, layering.overlap == "front")
+        views = [weight.copy() for weight in weights]
+        for index, base in enumerate(bases):
+            if base is not None:
+                views[index] += weights[base]
+                views[base] += weights[index]
+        return masks, [*map(Reach, weights, views), Reach(uncovered, uncovered)]
+
+    (masks, early), (_, late) = reaches(EARLY_SIDE, 0), reaches(1, LATE_MARGIN)
+    planes: list[Plane[str | None]] = []
+    for index, (item, base) in enumerate(zip(items, bases, strict=True)):
+        # A box holds more than its object, and the rest must match what lies around it.
+        setting = background if base is None else f"{object_caption(items[base])}, {background}"
+        name = object_caption(item)
+        caption, absent = (both, setting) if fits(both := f"{name}, {setting}") else (name, None)
+        planes.append(Plane(name, caption, early[index], late[index], Subject(item, masks[index], absent)))
+    planes.append(Plane(background, background, early[-1], late[-1]))
+    return [plane for plane in planes if np.any(plane.early.weight) or np.any(plane.late.weight)]
+
+
+def _bases(items: list[LayoutObject]) -> list[int | None]:
+    """For each object, the nearest much larger one behind it that holds it."""
+
+    def holds(other: LayoutObject, item: LayoutObject) -> bool:
+        own = area(item.box)
+        return area(other.box) >= 2 * own and shared_area(item.box, other.box) >= STANDING_SHARE * own
+
+    return [
+        next((behind for behind in range(index + 1, len(items)) if holds(items[behind], item)), None)
+        for index, item in enumerate(items)
+    ]
+
+
+def _resized_mask(item: LayoutObject, side: float, margin: float, grid: tuple[int, int]) -> np.ndarray:
+    if _has_outline(item):
+        # An outline already has its object's form. It gets the margin as more of the cells on its edge.
+        return np.minimum(coverage(item, grid) / (1 - 2 * margin), 1)
+    x0, y0, x1, y1 = item.box
+    dx, dy = (side - 1) * (x1 - x0) / 2 + margin / grid[0], (side - 1) * (y1 - y0) / 2 + margin / grid[1]
+    return coverage(item.model_copy(update={"box": (x0 - dx, y0 - dy, x1 + dx, y1 + dy)}), grid)
+
+
+def _has_outline(item: LayoutObject) -> bool:
+    return bool(item.polygon or item.mask)
