@@ -4,7 +4,6 @@ python benchmarks/layered.py --split test
 """
 
 import argparse
-import time
 
 from PIL import Image
 
@@ -38,18 +37,16 @@ def main() -> None:
     masks = [sample.layout for sample in scenes]
     boxes = [layout.without_outlines() for layout in masks]
     print(f"{len(masks)} layouts, {sum(len(layout.objects) for layout in masks)} objects\n")
-    print("| Pictures | Boxes: placed | extra | Masks: placed | extra | Seconds a picture |")
-    print("|---" * 6 + "|")
+    print("| Pictures | Boxes: placed | extra | Masks: placed | extra |")
+    print("|---" * 5 + "|")
     real = cells(masks, [sample.open_image() for sample in scenes])
-    print(f"| The scenes themselves | {real} | {real} | |")
+    print(f"| The scenes themselves | {real} | {real} |")
     for name, options in VARIANTS.items():
-        started = time.perf_counter()
         from_boxes = cells(boxes, pipe(boxes, **options).images)
-        seconds = (time.perf_counter() - started) / len(boxes)
         from_masks = (
             from_boxes if options.get("layered") == 0 else cells(masks, pipe(masks, **options).images)
         )
-        print(f"| {name} | {from_boxes} | {from_masks} | {seconds:.2f} |", flush=True)
+        print(f"| {name} | {from_boxes} | {from_masks} |", flush=True)
 
 
 if __name__ == "__main__":

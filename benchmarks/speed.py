@@ -1,4 +1,4 @@
-"""How long `cells` takes through Python and the command line, beside the paper's sampler in the same run.
+"""How long the bundled models take through each interface, beside the papers' settings in the same run.
 
 python benchmarks/speed.py
 """
@@ -46,23 +46,31 @@ def crowded(width: int, height: int) -> boxpaint.Layout:
     return boxpaint.Layout(size=(width, height), units="pixels", objects=objects)
 
 
+def squares(count: int) -> boxpaint.Layout:
+    corners = [np.array(divmod(index, 4)) / 4 for index in range(count)]
+    objects = [{"label": "red square", "box": [*(corner + 0.03), *(corner + 0.22)]} for corner in corners]
+    return boxpaint.Layout(background="grass", objects=objects)
+
+
+def compare(name: str, pipe: boxpaint.Pipeline, layout: boxpaint.Layout, n: int, repeats: int) -> None:
+    default = seconds(lambda: pipe(layout, n=n), repeats) / n
+    paper = seconds(lambda: pipe(layout, n=n, preset="paper"), repeats) / n
+    print(f"| `{pipe.name}`, {name} | {default:.2f} s | {paper:.2f} s | {paper / default:.1f} |")
+
+
 def main() -> None:
-    pipe, small = boxpaint.load(), crowded(128, 128)
-
-    def compare(name: str, layout: boxpaint.Layout, n: int, repeats: int) -> None:
-        default = seconds(lambda: pipe(layout, n=n), repeats) / n
-        paper = seconds(lambda: pipe(layout, n=n, preset="paper"), repeats) / n
-        print(f"| {name} | {default:.2f} s | {paper:.2f} s | {paper / default:.1f} |")
-
+    pipe, shapes, small = boxpaint.load(), boxpaint.load("shapes"), crowded(128, 128)
     pipe(small)
+    shapes(squares(1))
     print("| Python, a picture | Default | `--preset paper` | Ratio |\n|---|---|---|---|")
-    compare("128x128, alone", small, 1, 5)
-    compare("128x128, one of 16", small, 16, 1)
-    compare("512x512, 121 objects", crowded(512, 512), 1, 1)
+    compare("128x128, alone", pipe, small, 1, 3)
+    compare("128x128, one of 8", pipe, small, 8, 1)
+    compare("512x512, 121 objects", pipe, crowded(512, 512), 1, 1)
     large = crowded(1280, 720)
-    print(
-        f"| 1280x720, {len(large.objects)} objects, in tiles | {seconds(lambda: pipe(large), 1):.2f} s | | |"
-    )
+    tiled = seconds(lambda: pipe(large), 1)
+    print(f"| `cells`, 1280x720, {len(large.objects)} objects, in tiles | {tiled:.2f} s | | |")
+    for count in (1, 4, 8, 16):
+        compare(f"{count} object{'s' * (count > 1)}", shapes, squares(count), 1, 3)
 
     with tempfile.TemporaryDirectory() as folder:
         faulty = Path(folder, "faulty.json")
@@ -71,10 +79,13 @@ def main() -> None:
             "`--help`": command("--help"),
             "`generate` with an unknown label": command("generate", faulty, status=2),
             "`generate examples/cells.json`": command("generate", EXAMPLE, "-o", Path(folder, "x.png")),
+            "`generate examples/shapes.json -m shapes`": command(
+                "generate", EXAMPLE.with_stem("shapes"), "-m", "shapes", "-o", Path(folder, "x.png")
+            ),
         }
         print("\n| Command, the whole process | Time |\n|---|---|")
         for name, run in commands.items():
-            print(f"| {name} | {seconds(run, 5):.2f} s |")
+            print(f"| {name} | {seconds(run, 3):.2f} s |")
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def inspect_data(
     ids: Path | None,
     as_json: bool,
     sheet: Path | None,
-    more: dict[str, Any],
+    more: dict[str, Any] | None = None,
 ) -> None:
     """`more` is added to the JSON."""
     from rich.console import Console
@@ -72,7 +72,7 @@ def inspect_data(
     with Console(stderr=True).status("Reading annotations and photos"):
         dataset = read_dataset(path, split, images=images, protocol=protocol, ids=ids, decode_photos=True)
     summary = summarise(dataset)
-    typer.echo(json.dumps(more | summary, indent=2) if as_json else _report(summary))
+    typer.echo(json.dumps((more or {}) | summary, indent=2) if as_json else _report(summary))
     if sheet:
         with replacing(sheet) as file:
             contact_sheet(dataset).save(file, "PNG" if sheet.suffix.lower() == ".png" else "JPEG")

@@ -60,7 +60,7 @@ class StraightFlow:
     log_snr_range = -5.5, 5.5
     end = CLEAN
     # The clean estimate at this log-SNR is final, so solvers that can end on it stop here.
-    LAST_EVALUATION = 3.0
+    LAST_EVALUATION = 2.0
 
     def at(self, log_snr: float) -> NoiseLevel:
         t = 1 / (1 + math.exp(log_snr))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from boxpaint.layout import Layout, LayoutObject
-from boxpaint.layout.depth import area, blend_weights, coverage, front_to_back, shared_area
+from boxpaint.layout.depth import area, blend_weights, coverage, front_to_back
 from boxpaint.models.config import Layering
 from boxpaint.rendering.captions import background_caption, object_caption, whole_caption
 from boxpaint.rendering.stack import Plane, Reach, Stack, Subject
@@ -81,15 +81,14 @@ def _isolated(
 
 def _bases(items: list[LayoutObject]) -> list[int | None]:
     """For each object, the nearest much larger one behind it that holds it."""
-
-    def holds(other: LayoutObject, item: LayoutObject) -> bool:
-        own = area(item.box)
-        return area(other.box) >= 2 * own and shared_area(item.box, other.box) >= STANDING_SHARE * own
-
-    return [
-        next((behind for behind in range(index + 1, len(items)) if holds(items[behind], item)), None)
-        for index, item in enumerate(items)
-    ]
+    boxes = np.array([item.box for item in items])
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
+    bases = []
+    for index, (box, own) in enumerate(zip(boxes, areas, strict=True)):
+        shared = (np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])).clip(min=0).prod(1)
+        holders = np.flatnonzero((areas >= 2 * own) & (shared >= STANDING_SHARE * own))
+        bases.append(next((int(holder) for holder in holders if holder > index), None))
+    return bases
 
 
 def _resized_mask(item: LayoutObject, side: float, margin: float, grid: tuple[int, int]) -> np.ndarray:

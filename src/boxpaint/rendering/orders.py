@@ -19,7 +19,7 @@ from boxpaint.seeding import MAX_SEED
 from boxpaint.validation import Record
 
 AnyConfig = ModelConfig | TextConfig
-FAST_STEPS, FAST_PAPER_STEPS, LRDIFF_STEPS = 8, 12, 50
+FEWEST_FAST_STEPS, LRDIFF_STEPS = 6, 50
 
 
 class Options(Record):
@@ -42,17 +42,15 @@ class Options(Record):
 
     def sampling(self, config: AnyConfig) -> Sampling:
         base = config.sampling
-        if isinstance(config, TextConfig):
-            if self.preset == "paper":
-                base = Sampling(sampler="ddim", steps=LRDIFF_STEPS, guidance=base.guidance)
-            elif self.preset == "fast":
-                base = base.changed(steps=min(base.steps, max(FAST_STEPS, base.steps // 2)))
+        if self.preset == "paper" and isinstance(config, TextConfig):
+            base = Sampling(sampler="ddim", steps=LRDIFF_STEPS, guidance=base.guidance)
         elif self.preset == "paper":
             base = paper_sampling(base.guidance)
-        elif self.preset == "fast" and config.recipe == "paper":
-            base = base.changed(sampler="multistep", steps=FAST_PAPER_STEPS)
         elif self.preset == "fast":
-            base = base.changed(steps=FAST_STEPS, guidance=1)
+            sampler = "multistep" if base.sampler == "dpm-solver" else base.sampler
+            base = base.changed(
+                sampler=sampler, steps=min(base.steps, max(FEWEST_FAST_STEPS, base.steps // 2))
+            )
         return Sampling.checked(dict(base) | self._given(Sampling), "options")
 
     def layering(self, config: AnyConfig) -> Layering:

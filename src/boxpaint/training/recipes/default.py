@@ -17,7 +17,7 @@ from boxpaint.training.settings import Augmentation
 
 # All but the smallest twentieth of objects get this many pixels a side, and the median one this many across.
 SMALL_OBJECT_PIXELS, THICKNESS_PIXELS = 10, 16
-SAMPLING = Sampling(sampler="multistep", steps=12, guidance=1.5)
+SAMPLING = Sampling(sampler="multistep", steps=12, guidance=1.75, guided_range=(-3.5, 0))
 NETWORK = {
     "attention_factors": (4,),
     "head_width": 32,
