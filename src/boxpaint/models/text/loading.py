@@ -31,7 +31,7 @@ def load_text_model(
     precision = pick_dtype(dtype or (torch.float32 if place.type == "cpu" else half))
     with _loading(source.name):
         if isinstance(pipeline, str):
-            pipeline = getattr(diffusers, family.pipeline_class).from_pretrained(
+            pipeline = _pipeline_class(family).from_pretrained(
                 pipeline, dtype=precision, variant=_variant(Path(pipeline) / family.network)
             )
         else:
@@ -48,7 +48,7 @@ def load_text_model(
 
 
 def read_single_file(path: Path, family: Family, base: str | None) -> Any:
-    pipeline_class = getattr(diffusers, family.pipeline_class)
+    pipeline_class = _pipeline_class(family)
     # Files of the transformer families hold that network alone.
     if family.network == "transformer" and not base:
         raise BoxpaintError(
@@ -63,6 +63,16 @@ def read_single_file(path: Path, family: Family, base: str | None) -> Any:
             str(path), config=base, subfolder=family.network, dtype=torch.bfloat16
         )
         return pipeline_class.from_pretrained(base, transformer=network, dtype=torch.bfloat16)
+
+
+def _pipeline_class(family: Family) -> Any:
+    """Importing one warns that torchvision is missing, although it needs none."""
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        return getattr(diffusers, family.pipeline_class)
+    finally:
+        transformers.logging.set_verbosity(verbosity)
 
 
 def _variant(network_folder: Path) -> str | None:

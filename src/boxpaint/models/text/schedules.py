@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from diffusers import DDIMScheduler, DPMSolverMultistepScheduler, FlowMatchEulerDiscreteScheduler
-from diffusers.pipelines.flux.pipeline_flux import calculate_shift
 
 from boxpaint.diffusion.denoiser import CLEAN, NoiseLevel
 from boxpaint.diffusion.schedules import TIME_SCALE, StraightFlow
@@ -48,9 +47,10 @@ class ShiftedFlow(StraightFlow):
     def __init__(self, scheduler: Any, patches: int, evenly: bool) -> None:
         self.spacing, self.evenly = FlowMatchEulerDiscreteScheduler.from_config(scheduler.config), evenly
         config = self.spacing.config
-        self.shift = calculate_shift(
-            patches, config.base_image_seq_len, config.max_image_seq_len, config.base_shift, config.max_shift
+        growth = (patches - config.base_image_seq_len) / (
+            config.max_image_seq_len - config.base_image_seq_len
         )
+        self.shift = config.base_shift + growth * (config.max_shift - config.base_shift)
 
     def levels(self, count: int) -> list[NoiseLevel]:
         unshifted = np.linspace(1, 1 / count, count) if self.evenly else None
