@@ -10,7 +10,8 @@ BOX = (0.0, 0.0, 0.4, 0.4)
 
 
 def test_each_detection_places_one_object_of_its_class():
-    layout = Layout(objects=[{"label": label, "box": BOX} for label in ("Dog", "dog", "cat", "cow")])
+    objects = [{"label": label, "box": BOX} for label in ("Dog", "dog", "cat", "cow")]
+    layout = Layout(objects=[*objects, {"label": "dog", "box": (0, 0, 0.4, 0.39)}])
     detections = [
         Detection("dog", (0, 0, 0.4, 0.21), 0.9),
         Detection("cat", (0, 0, 0.4, 0.19), 0.9),

@@ -31,8 +31,10 @@ class Placement:
     stray: int = 0
 
     def add(self, layout: Layout, detections: Sequence[Detection]) -> None:
-        self.asked.update(label_key(item.label) for item in layout.objects)
-        waiting, unmatched = list(layout.objects), []
+        """A box that is listed again with the same label is one object: no picture could show it twice."""
+        waiting = list({(label_key(item.label), item.box): item for item in layout.objects}.values())
+        self.asked.update(label_key(item.label) for item in waiting)
+        unmatched = []
         for found in sorted((d for d in detections if d.score >= self.min_score), key=lambda d: -d.score):
             key = label_key(found.label)
             candidates = [item for item in waiting if label_key(item.label) == key]
