@@ -65,6 +65,8 @@ def test_a_lora_is_diffusers_own_at_its_scale(folder, tmp_path):
     save_file({"transformer.x.lora_A.weight": torch.zeros(2, 2)}, other := tmp_path / "other.safetensors")
     with pytest.raises(BoxpaintError, match="has no weights for this model"):
         boxpaint.load(folder, lora=other)
+    with pytest.raises(BoxpaintError, match="does not exist"):
+        boxpaint.load(folder, lora="mistyped.safetensors")
     with pytest.raises(BoxpaintError, match="If it is a LoRA, give it to --lora"):
         boxpaint.load(file)
 

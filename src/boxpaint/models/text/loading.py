@@ -97,6 +97,8 @@ def _add_lora(pipeline: Any, given: str, adapter: str) -> None:
     scaled = re.fullmatch(r"(.+):(-?\d*\.?\d+)", given)
     name, scale = (scaled[1], float(scaled[2])) if scaled else (given, 1.0)
     path = Path(name).expanduser()
+    if path.suffix.lower() in (".safetensors", ".bin") and not path.exists():
+        raise BoxpaintError(f"--lora {name} does not exist. Name a file, a folder or a Hugging Face id.")
     with _loading(f"--lora {name}"):
         if path.is_file():
             pipeline.load_lora_weights(path.parent, weight_name=path.name, adapter_name=adapter)
