@@ -1,6 +1,6 @@
 """Whether a model copies its training photos: each picture's nearest one, in any of eight orientations.
 
-python benchmarks/neighbours.py DATA --sheet docs/pictures/neighbours.jpg
+python benchmarks/neighbours.py DATA --sheet neighbours.jpg
 """
 
 import argparse
