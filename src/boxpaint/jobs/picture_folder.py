@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -111,9 +112,9 @@ class PictureFolder:
 
         Returns how many pictures a safety checker blocked. The labels leave those out.
         """
-        kept = [
-            number for number in order.numbers if not (read_record(self.picture(number)) or {}).get("blocked")
-        ]
+        kept: Sequence[int] = order.numbers
+        if not isinstance(order.config, ModelConfig):
+            kept = [number for number in kept if not (read_record(self.picture(number)) or {}).get("blocked")]
         previews = []
         for number in order.numbers[:PREVIEW_PICTURES]:
             with Image.open(self.picture(number)) as image:

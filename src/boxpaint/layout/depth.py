@@ -34,7 +34,7 @@ def front_to_back(layout: Layout) -> list[LayoutObject]:
 
 def coverage(item: LayoutObject, grid: tuple[int, int]) -> np.ndarray:
     """(height, width): the object's share of each cell. One too small to fill any cell is given one."""
-    if item.polygon or item.mask:
+    if item.has_outline:
         covered = Region().coverage(item, grid)
         if covered.any():
             return covered / covered.max()

@@ -154,6 +154,10 @@ class LayoutObject(Record):
                 ) from None
         return color
 
+    @property
+    def has_outline(self) -> bool:
+        return bool(self.polygon or self.mask)
+
     def outline(self, size: tuple[int, int]) -> Image.Image | None:
         """The polygon or mask as a mode "L" image of the whole canvas; None for a plain box."""
         if self.mask is not None:

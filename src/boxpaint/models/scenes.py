@@ -25,7 +25,7 @@ class Scenes:
             kept = region.visible(self.boxes, (1 / width, 1 / height))
         objects = [self.layout.objects[index] for index in kept]
         masks = None
-        if outlines and self.config.network.masks and any(item.polygon or item.mask for item in objects):
+        if outlines and self.config.network.masks and any(item.has_outline for item in objects):
             cell = self.config.network.patch * self.config.codec.factor
             masks = np.stack(
                 [region.coverage(item, (pixels[0] // cell, pixels[1] // cell)) for item in objects]

@@ -8,6 +8,7 @@ import math
 import statistics
 
 from boxpaint.layout import Layout, label_key
+from boxpaint.layout.depth import area
 from boxpaint.models.config import ModelConfig
 from boxpaint.models.text.config import TextConfig
 
@@ -44,7 +45,7 @@ def _scale_for_objects(layout: Layout, size: tuple[int, int], config: ModelConfi
     side = math.sqrt(size[0] * size[1])
     model_scale = math.sqrt(config.size[0] * config.size[1]) / side
     ratios = [
-        side * math.sqrt((item.box[2] - item.box[0]) * (item.box[3] - item.box[1])) / usual
+        side * math.sqrt(area(item.box)) / usual
         for item in layout.objects
         if (usual := config.object_sides.get(config.labels[label_key(item.label)]))
     ]

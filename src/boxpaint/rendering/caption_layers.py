@@ -29,7 +29,7 @@ def caption_stack(
     whole: Plane[str | None] | None = Plane("whole picture", caption) if fits(caption) else None
     if layering.as_published:
         return Stack(_published(items, background, grid, layering), whole, negative)
-    if len(items) > 1 and area(items[-1].box) >= GROUND_SHARE and not _has_outline(items[-1]):
+    if len(items) > 1 and area(items[-1].box) >= GROUND_SHARE and not items[-1].has_outline:
         background = object_caption(items.pop())
     return Stack(_isolated(items, background, grid, layering, fits), whole, negative, background)
 
@@ -92,13 +92,9 @@ def _bases(items: list[LayoutObject]) -> list[int | None]:
 
 
 def _resized_mask(item: LayoutObject, side: float, margin: float, grid: tuple[int, int]) -> np.ndarray:
-    if _has_outline(item):
+    if item.has_outline:
         # An outline already has its object's form. It gets the margin as more of the cells on its edge.
         return np.minimum(coverage(item, grid) / (1 - 2 * margin), 1)
     x0, y0, x1, y1 = item.box
     dx, dy = (side - 1) * (x1 - x0) / 2 + margin / grid[0], (side - 1) * (y1 - y0) / 2 + margin / grid[1]
     return coverage(item.model_copy(update={"box": (x0 - dx, y0 - dy, x1 + dx, y1 + dy)}), grid)
-
-
-def _has_outline(item: LayoutObject) -> bool:
-    return bool(item.polygon or item.mask)

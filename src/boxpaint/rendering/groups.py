@@ -17,7 +17,7 @@ def group_stack(
     most = config.network.max_objects or len(layout.objects)
 
     def needs_own_layer(item: LayoutObject) -> bool:
-        return bool(item.polygon or item.mask) and not config.network.masks
+        return item.has_outline and not config.network.masks
 
     def scene(objects: list[LayoutObject]) -> Layout:
         return layout.model_copy(update={"objects": tuple(objects)})

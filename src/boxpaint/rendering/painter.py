@@ -89,7 +89,7 @@ def _layered(
     nudges = steering(engine, [(noise[at], plane) for at, plane in planes], levels[0], layering, batch_size)
     for (picture, plane), nudge in zip(planes, nudges, strict=True):
         steered.append(replace(layer(picture, plane, plane.early), shift=nudge.shift if nudge else None))
-        if nudge and not layering.as_published:
+        if nudge and nudge.inside is not None:
             start[picture] += nudge.inside
     rest = [
         layer(picture, plane, plane.late, None)

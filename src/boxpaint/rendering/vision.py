@@ -30,8 +30,8 @@ class Nudge(NamedTuple):
 
     # For the layer's input.
     shift: Tensor
-    # Its part where the object shows, for the starting noise.
-    inside: Tensor
+    # Its part where the object shows, for the starting noise, which LRDiff leaves alone.
+    inside: Tensor | None
 
 
 def steering(
@@ -73,7 +73,7 @@ def _nudge(vector: Tensor, plane: Plane, subject: Subject, layering: Layering) -
         torch.as_tensor(cells, device=vector.device) for cells in (subject.mask, plane.early.weight)
     )
     if layering.as_published:
-        return Nudge(vector * (2 * mask - 1), vector * shown)
+        return Nudge(vector * (2 * mask - 1), None)
     # The mean of a mask's noise falls with the root of its cells, and the shift has only that to outweigh.
     vector = vector * math.sqrt(USUAL_CELLS / max(subject.mask.sum(), FEWEST_CELLS))
     return Nudge(vector * (shown - OUTSIDE_SHARE * (1 - mask)), vector * shown)

@@ -40,7 +40,7 @@ def survey(dataset: Dataset) -> Survey:
             x0, y0, x1, y1 = item.box
             sides[label_key(item.label)].append(math.sqrt((x1 - x0) * (y1 - y0)))
             thicknesses.append(min((x1 - x0) * width, (y1 - y0) * height) / math.sqrt(width * height))
-            has_outlines |= bool(item.polygon or item.mask)
+            has_outlines |= item.has_outline
     most_objects = max(len(entry.shapes) for entry in dataset.entries)
     widths, heights = np.array(sizes).T
     return Survey(
