@@ -36,6 +36,13 @@ class Region:
             boxes[:, [1, 3]] = 1 - boxes[:, [3, 1]]
         return boxes[:, [1, 0, 3, 2]] if self.transpose else boxes
 
+    def frame(self) -> np.ndarray:
+        """The (2, 3) affine map from the region to the canvas, each running from -1 to 1."""
+        x0, y0, x1, y1 = self.box
+        linear = np.diag([x0 - x1 if self.mirror else x1 - x0, y0 - y1 if self.flip else y1 - y0])
+        offset = x0 + x1 - 1, y0 + y1 - 1
+        return np.column_stack([linear[:, ::-1] if self.transpose else linear, offset]).astype(np.float32)
+
     def pixels(self, image: Image.Image, size: tuple[int, int], resampling: Image.Resampling) -> np.ndarray:
         """The region of an image of the whole canvas, as (height, width, ...) for this (width, height)."""
         x0, y0, x1, y1 = self.box

@@ -10,6 +10,7 @@ from torch import Tensor
 from boxpaint.devices import autocast
 from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
 from boxpaint.diffusion.schedules import LinearBetas, Schedule, StraightFlow
+from boxpaint.layout.regions import Region
 from boxpaint.models.codecs import Codec
 from boxpaint.models.config import ModelConfig
 from boxpaint.networks.tokens import Scene, tokenize
@@ -31,19 +32,18 @@ class TrainedModel:
     def schedule(self) -> Schedule:
         return StraightFlow() if self.config.prediction == "clean" else LinearBetas()
 
-    def condition(self, scenes: Sequence[Scene | None], height: int, width: int) -> Condition:
+    def condition(self, scenes: Sequence[Scene | None], region: Region, height: int, width: int) -> Condition:
+        tokens = tokenize(scenes, self.config.network, [region.frame()] * len(scenes))
         with autocast(self.device, self.dtype):
-            return self.network.condition(
-                tokenize(scenes, self.config.network).to(self.device), height, width
-            )
+            return self.network.condition(tokens.to(self.device), height, width)
 
     def output(self, x: Tensor, time: float, condition: Condition) -> Tensor:
         with autocast(self.device, self.dtype):
             return self.network(x, x.new_full((len(x),), time), condition)
 
-    def denoiser(self, scenes: Sequence[Scene | None], height: int, width: int) -> Denoiser:
+    def denoiser(self, scenes: Sequence[Scene | None], region: Region, height: int, width: int) -> Denoiser:
         """For a batch with one sample a scene. The layout is encoded here, once."""
-        condition = self.condition(scenes, height, width)
+        condition = self.condition(scenes, region, height, width)
 
         def denoise(x: Tensor, level: NoiseLevel) -> Estimate:
             predicted, *variance = self.output(x, level.time, condition).split(x.shape[1], dim=1)

@@ -36,6 +36,8 @@ class NetworkConfig(Record):
     # "position" normalises each position alone, so that a bare or large canvas looks like a training crop.
     norm: Literal["group", "position"] = "group"
     resampling_blocks: bool = True
+    # The (width, height) of the scenery that a fixed camera always sees, which the network then holds.
+    scenery: tuple[PositiveInt, PositiveInt] | None = None
 
     @model_validator(mode="after")
     def _check_widths(self) -> Self:

@@ -27,13 +27,17 @@ class Tokens(NamedTuple):
     boxes: Tensor  # (batch, slots, 4)
     used: Tensor  # (batch, slots), False on padding
     masks: Tensor | None  # (batch, slots, height, width)
+    frames: Tensor  # (batch, 2, 3), the affine map from each window to its canvas
 
     def to(self, device: torch.device) -> "Tokens":
         masks = None if self.masks is None else self.masks.to(device)
-        return Tokens(self.rows.to(device), self.boxes.to(device), self.used.to(device), masks)
+        rows, boxes, used, frames = (part.to(device) for part in (*self[:3], self.frames))
+        return Tokens(rows, boxes, used, masks, frames)
 
 
-def tokenize(scenes: Sequence[Scene | None], config: NetworkConfig) -> Tokens:
+def tokenize(
+    scenes: Sequence[Scene | None], config: NetworkConfig, frames: Sequence[np.ndarray] | None = None
+) -> Tokens:
     """None is "no condition", for guidance. The published networks do not tell it from "no objects"."""
     slots = config.slots or 1 + max(len(scene.rows) if scene else 0 for scene in scenes)
     padding_row = config.class_rows - 1
@@ -58,4 +62,5 @@ def tokenize(scenes: Sequence[Scene | None], config: NetworkConfig) -> Tokens:
         torch.from_numpy(boxes),
         torch.from_numpy(used),
         None if masks is None else torch.from_numpy(masks),
+        torch.eye(2, 3).expand(len(scenes), 2, 3) if frames is None else torch.from_numpy(np.stack(frames)),
     )

@@ -13,6 +13,7 @@ from boxpaint.networks.config import NetworkConfig
 from boxpaint.networks.fusion import LayoutFusion
 from boxpaint.networks.layers import Resample, Resampling, ResidualBlock, image_norm, zeroed
 from boxpaint.networks.painting import LayoutPainter
+from boxpaint.networks.scenery import Scenery
 from boxpaint.networks.tokens import Tokens
 
 
@@ -21,6 +22,7 @@ class Condition(NamedTuple):
 
     summary: Tensor
     paint: Tensor | None
+    scenery: Tensor | None
     attention: list[LayoutTerms]
 
 
@@ -32,6 +34,7 @@ class LayoutUNet(nn.Module):
         width, patch_channels = config.width, config.channels * config.patch**2
         self.fusion = LayoutFusion(config)
         self.painter = LayoutPainter(config) if config.painted else None
+        self.scenery = Scenery(config) if config.scenery else None
         self.time_in = nn.Linear(width, 4 * width)
         self.time_out = nn.Linear(4 * width, 4 * width)
         self.stem = nn.Conv2d(patch_channels, width, 3, padding=1)
@@ -79,13 +82,18 @@ class LayoutUNet(nn.Module):
 
     def condition(self, tokens: Tokens, height: int, width: int) -> Condition:
         """For inputs of this height and width."""
+        scenery = self.scenery.seen(tokens.frames, height, width) if self.scenery else None
         height, width = height // self.config.patch, width // self.config.patch
         layout = self.fusion(tokens)
         factors = {layer.factor for layer in self.attentions}
         patches = {factor: self.fusion.embed_patches(height // factor, width // factor) for factor in factors}
+        paint = self.painter(tokens, height, width) if self.painter else None
+        if self.scenery:
+            paint = self.scenery(scenery) + (0 if paint is None else paint)
         return Condition(
             self.fusion.summary(layout.tokens[:, 0]),
-            self.painter(tokens, height, width) if self.painter else None,
+            paint,
+            scenery,
             [layer.layout_terms(layout, tokens.used, patches[layer.factor]) for layer in self.attentions],
         )
 
@@ -113,7 +121,8 @@ class LayoutUNet(nn.Module):
         h = run(self.middle, skips[-1])
         for stage in self.up:
             h = run(stage, torch.cat([h, skips.pop()], dim=1))
-        return F.pixel_shuffle(self.head(F.silu(self.head_norm(h))), self.config.patch).float()
+        output = F.pixel_shuffle(self.head(F.silu(self.head_norm(h))), self.config.patch).float()
+        return output if condition.scenery is None else output + condition.scenery
 
 
 def time_features(time: Tensor, width: int) -> Tensor:

@@ -54,7 +54,7 @@ class LayoutEngine:
             region = Region((left / across, top / down, (left + width) / across, (top + height) / down))
             pixels = width * config.factor, height * config.factor
             return self.model.denoiser(
-                [scene.of(region, pixels) if scene else None for scene in scenes], height, width
+                [scene.of(region, pixels) if scene else None for scene in scenes], region, height, width
             )
 
         side = WINDOWS_PER_TILE * config.window // config.factor if config.window else max(self.grid)

@@ -207,7 +207,7 @@ class Pipeline:
         if layout is not None:
             model.config.check(checked := _as_layout(layout, "layout"), "layout", whole=True)
             scene = Scenes(checked, model.config).of(Region(), (width * factor, height * factor))
-        condition = model.condition([scene] * len(x), height, width)
+        condition = model.condition([scene] * len(x), Region(), height, width)
         return model.output(x.to(model.device, torch.float32), float(time), condition)
 
     def _check_sample(self, x: Tensor, count: int, name: str) -> None:

@@ -1,6 +1,7 @@
 """Which part of a photo an example shows."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,6 +34,17 @@ def scaled_crop(
     scale = max(scale, width / photo[0], height / photo[1])
     box = _placed(width / scale / photo[0], height / scale / photo[1], random)
     return Region(box, bool(mirror), bool(flip), bool(transpose))
+
+
+def moved_onto_object(
+    region: Region, boxes: np.ndarray, classes: np.ndarray, random: np.random.Generator
+) -> Region:
+    """The crop, shifted so that one object's centre lies in its middle part. Rare classes are as likely."""
+    _, kinds, counts = np.unique(classes, return_inverse=True, return_counts=True)
+    centre = random.choice(boxes, p=1 / counts[kinds] / len(counts)).reshape(2, 2).mean(0)
+    sides = np.subtract(region.box[2:], region.box[:2])
+    left, top = (centre - sides * random.uniform(0.15, 0.85, 2)).clip(0, (1 - sides).clip(0)).tolist()
+    return replace(region, box=(left, top, min(1, left + sides[0]), min(1, top + sides[1])))
 
 
 def paper_crop(photo: tuple[int, int], random: np.random.Generator) -> Region:

@@ -16,7 +16,7 @@ from boxpaint.models.scenes import Scenes
 from boxpaint.networks.tokens import Scene, tokenize
 from boxpaint.networks.unet import LayoutUNet
 from boxpaint.seeding import Purpose, stream
-from boxpaint.training.augmentation import centred_in, crop_shapes, paper_crop, scaled_crop
+from boxpaint.training.augmentation import centred_in, crop_shapes, moved_onto_object, paper_crop, scaled_crop
 from boxpaint.training.objectives import CleanPrediction, HybridLoss, Objective
 from boxpaint.training.photos import Photos
 from boxpaint.training.settings import RunSettings
@@ -30,6 +30,7 @@ class Example(NamedTuple):
     # Names the view among the cached ones; None for a pixel model.
     view: str | None
     scene: Scene | None
+    frame: np.ndarray
     noise: np.ndarray
     time: float
 
@@ -63,6 +64,8 @@ class Examples:
         if model.window:
             zoom, turning = augmentation.max_zoom, augmentation.any_orientation
             region = scaled_crop(image.size, self.settings.size, shape, zoom, turning, crop_random)
+            if augmentation.on_objects and layout.objects and crop_random.random() < augmentation.on_objects:
+                region = moved_onto_object(region, scenes.boxes, scenes.rows, crop_random)
         else:
             region = paper_crop(image.size, crop_random)
             kept = random.permutation(centred_in(region, scenes.boxes))[: model.network.max_objects]
@@ -74,6 +77,7 @@ class Examples:
             region.pixels(image, shape, Image.Resampling.LANCZOS),
             view,
             scene,
+            region.frame(),
             random.standard_normal(noise_shape, np.float32),
             self.objective.draw_time(random),
         )
@@ -92,7 +96,8 @@ class DenoisingLoss:
                 clean = torch.stack([self._cached_latent(example) for example in examples]).to(device)
         noise = torch.from_numpy(np.stack([example.noise for example in examples])).to(device)
         time = torch.tensor([example.time for example in examples], device=device)
-        tokens = tokenize([example.scene for example in examples], self.network.config).to(device)
+        scenes, frames = [example.scene for example in examples], [example.frame for example in examples]
+        tokens = tokenize(scenes, self.network.config, frames).to(device)
         condition = self.network.condition(tokens, *clean.shape[2:])
         return self.objective.loss(lambda x, at: self.network(x, at, condition), clean, noise, time).mean()
 

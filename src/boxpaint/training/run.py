@@ -29,6 +29,7 @@ from boxpaint.training.machine import Machine, set_up_machine
 from boxpaint.training.optimisation import Budget
 from boxpaint.training.planning import plan
 from boxpaint.training.run_folder import LATENTS, SAMPLES, RunFolder, changes
+from boxpaint.training.scenery import median_photo
 from boxpaint.training.settings import Request, RunSettings, make_request
 from boxpaint.training.survey import data_digest
 
@@ -166,6 +167,9 @@ def _trainer(
         if init is None:
             raise BoxpaintError(f"{folder.path} stopped before its first checkpoint. Give its --init again.")
         inherit(network, settings.model, load_network(init), init.config)
+    if network.scenery and not folder.has_checkpoint:
+        height, width = (side * settings.model.factor for side in network.scenery.picture.shape[2:])
+        network.scenery.picture.copy_(codec.encode(median_photo(data, (width, height))[None]))
     examples = Examples(data, settings)
     loss = DenoisingLoss(network, codec, examples.objective, folder.path / LATENTS)
     trainer = Trainer(Task(network, len(data), examples, loss), settings.optimisation, machine)

@@ -20,6 +20,8 @@ class Augmentation(Record):
     max_zoom: float = Field(default=1.5, ge=1, le=8)
     # Photos have no "up", as in microscopy: flip and turn them, besides mirroring.
     any_orientation: bool = False
+    # The share of crops that are placed on an object, of a class picked evenly among the photo's.
+    on_objects: float = Field(default=0, ge=0, le=1)
     # The share of examples with no condition, which guidance needs.
     unconditional: float = Field(default=0.1, ge=0, lt=1)
     # The share of examples whose outlines are shown, for a network that takes masks. The rest show boxes.

@@ -13,6 +13,7 @@ from boxpaint.layout import label_key
 from boxpaint.models.config import ModelConfig, Sampling
 from boxpaint.training.optimisation import Optimisation
 from boxpaint.training.recipes.draft import Brief, Draft
+from boxpaint.training.scenery import has_fixed_camera
 from boxpaint.training.settings import Augmentation
 
 # All but the smallest twentieth of objects get this many pixels a side, and the median one this many across.
@@ -64,11 +65,13 @@ def draft(brief: Brief) -> Draft:
         picked |= {"layout_width": tier.width, "patch": max(1, 4 // codec.factor)}
     if facts.has_outlines and (picked | request.network)["painted"]:
         picked["masks"] = True
+    if not parent and has_fixed_camera(brief.data):
+        picked["scenery"] = [_rounded(size * facts.aspect**power / codec.factor, 1) for power in (0.5, -0.5)]
     network = brief.network(picked, channels)
     if network.slots is not None or network.learned_variance:
         raise BoxpaintError("network: slots and learned_variance belong to --recipe paper. Leave them out.")
 
-    augmentation, stride = brief.augmentation(Augmentation()), network.stride * codec.factor
+    augmentation, stride = brief.augmentation(Augmentation(on_objects=0.5)), network.stride * codec.factor
     usual_side = size * math.sqrt(augmentation.max_zoom)
     sides = {label: facts.object_sides.get(label_key(label)) for label in brief.classes}
     model = {

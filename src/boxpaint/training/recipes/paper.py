@@ -21,6 +21,8 @@ def draft(brief: Brief) -> Draft:
     network = dict(parent.network if parent else preset.network)
     if not (parent or request.preset):
         network["slots"] = max(network["slots"], brief.facts.most_objects + 2)
+    if request.network.get("scenery"):
+        raise BoxpaintError("network: scenery belongs to the default recipe. Leave it out.")
     model = {
         "network": brief.network(network, channels),
         "classes": brief.classes,
