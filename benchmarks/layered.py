@@ -24,7 +24,7 @@ def cells(layouts: list[Layout], images: list[Image.Image]) -> str:
     score = Placement()
     for layout, image in zip(layouts, images, strict=True):
         score.add(layout, find_shapes(image))
-    return f"{score.placed.total() / score.asked.total():.1%} | {score.stray / score.asked.total():.1%}"
+    return f"{score.total.rate:.1%} | {score.stray / score.total.asked:.1%}"
 
 
 def main() -> None:

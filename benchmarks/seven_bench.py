@@ -93,8 +93,8 @@ def main() -> None:
             scores[name].add(known, found)
     print("| Category | Objects that the detector can name | Placed |\n|---|---|---|")
     for name, score in sorted(scores.items(), key=lambda pair: pair[0] == "all"):
-        asked = score.asked.total()
-        print(f"| {name} | {asked} | {f'{score.placed.total() / asked:.1%}' if asked else ''} |")
+        asked = score.total.asked
+        print(f"| {name} | {asked} | {f'{score.total.placed / asked:.1%}' if asked else ''} |")
 
 
 if __name__ == "__main__":

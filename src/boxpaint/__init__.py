@@ -8,16 +8,32 @@ from boxpaint.errors import BoxpaintError
 if TYPE_CHECKING:
     from boxpaint.datasets import read_dataset
     from boxpaint.layout import Layout, LayoutObject
+    from boxpaint.metrics.evaluation import evaluate
     from boxpaint.rendering.pipeline import Pipeline, load
-    from boxpaint.training.run import train
+    from boxpaint.synthesis.job import synthesize
+    from boxpaint.training.run import distill, train
 
-__all__ = ["BoxpaintError", "Layout", "LayoutObject", "Pipeline", "load", "read_dataset", "train"]
+__all__ = [
+    "BoxpaintError",
+    "Layout",
+    "LayoutObject",
+    "Pipeline",
+    "distill",
+    "evaluate",
+    "load",
+    "read_dataset",
+    "synthesize",
+    "train",
+]
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {
     "Layout": "layout",
     "LayoutObject": "layout",
     "Pipeline": "rendering.pipeline",
+    "distill": "training.run",
+    "evaluate": "metrics.evaluation",
+    "synthesize": "synthesis.job",
     "load": "rendering.pipeline",
     "read_dataset": "datasets",
     "train": "training.run",

@@ -14,6 +14,8 @@ class Purpose(IntEnum):
     VIEW = 3
     STEP = 4
     WEIGHTS = 5
+    EDIT = 6
+    LAYOUT = 7
 
 
 def stream(seed: int, purpose: Purpose, *key: int) -> np.random.Generator:

@@ -96,8 +96,10 @@ def test_both_loss_terms(tiny):
 
 def test_solver_with_guidance(tiny):
     engine = LayoutEngine(tiny.model, (16, 16), tiny.config.sampling)
-    conditional = engine.denoiser([Layout(**seeded.layout_for(tiny.config.classes))])
-    denoiser = Guided(conditional, engine.denoiser([None]), tiny.config.sampling.guidance)
+    layout = Layout(**seeded.layout_for(tiny.config.classes))
+    denoiser = Guided(
+        engine.denoiser([layout]), engine.denoiser([layout, None]), tiny.config.sampling.guidance
+    )
     *_, last = dpm_solver(denoiser, X, tiny.model.schedule, 25, None)
     expected = EXPECTED["solver_network"]
     assert (last.sample - expected).abs().max() < 5e-3 * expected.std()

@@ -29,7 +29,7 @@ def shares(layouts, images):
     score = Placement()
     for layout, image in zip(layouts, images, strict=True):
         score.add(layout, find_shapes(image))
-    return score.placed.total() / score.asked.total(), score.stray / score.asked.total()
+    return score.total.rate, score.stray / score.total.asked
 
 
 def color_at(image, x, y):

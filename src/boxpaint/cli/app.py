@@ -5,9 +5,13 @@ import sys
 import typer
 
 from boxpaint.cli.data import backgrounds
+from boxpaint.cli.edit import edit
+from boxpaint.cli.evaluate import evaluate
 from boxpaint.cli.generate import generate
 from boxpaint.cli.models import import_checkpoint, inspect
-from boxpaint.cli.train import train
+from boxpaint.cli.studio import studio
+from boxpaint.cli.synth import synth
+from boxpaint.cli.train import distill, train
 from boxpaint.errors import BoxpaintError
 
 app = typer.Typer(
@@ -18,7 +22,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(generate)
+app.command()(edit)
+app.command()(studio)
 app.command()(train)
+app.command()(distill)
+app.command()(synth)
+app.command("eval")(evaluate)
 app.command()(inspect)
 app.command("import")(import_checkpoint)
 app.command()(backgrounds)

@@ -1,6 +1,5 @@
 """`boxpaint generate`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,23 +7,33 @@ from typer import Argument, Option
 
 from boxpaint.cli.console import ProgressBar, is_first_process, say
 from boxpaint.cli.data import Ids, Images, Protocol, Split, report_problems
-from boxpaint.cli.options import Device, Vocab
-from boxpaint.errors import BoxpaintError
-
-SAMPLING = "Sampling (defaults are the model's)"
-LAYERS, TEXT = "Layered rendering", "Text-to-image models"
+from boxpaint.cli.options import (
+    LAYERS,
+    Base,
+    BatchSize,
+    Device,
+    Dtype,
+    Guidance,
+    Layered,
+    Lora,
+    Model,
+    Negative,
+    Offload,
+    Overwrite,
+    Preset,
+    Sampler,
+    Steps,
+    Strength,
+    Vae,
+    Vector,
+    Vocab,
+    parse_size,
+)
 
 
 def generate(
     layouts: Annotated[Path, Argument(metavar="LAYOUT|DATA", help="A layout file, or a data set.")],
-    model: Annotated[
-        str | None,
-        Option(
-            "--model",
-            "-m",
-            help="cells (the default), shapes, a folder, a checkpoint or a Hugging Face id.",
-        ),
-    ] = None,
+    model: Model = None,
     out: Annotated[
         Path | None, Option("--out", "-o", help="A .png file or a folder. Default: a new folder.")
     ] = None,
@@ -36,39 +45,26 @@ def generate(
     only: Annotated[
         int | None, Option(metavar="K", help="Draw just picture K of this job, counted from 0.")
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace another job's files.")] = False,
-    preset: Annotated[str | None, Option(help="paper or fast.", rich_help_panel=SAMPLING)] = None,
-    sampler: Annotated[
-        str | None, Option(help="multistep, dpm-solver, ddim or ancestral.", rich_help_panel=SAMPLING)
-    ] = None,
-    steps: Annotated[int | None, Option(help="Evaluations of the model.", rich_help_panel=SAMPLING)] = None,
-    guidance: Annotated[float | None, Option(help="1 turns guidance off.", rich_help_panel=SAMPLING)] = None,
-    layered: Annotated[
-        float | None, Option(metavar="SHARE", help="Of the steps, from 0 to 1.", rich_help_panel=LAYERS)
-    ] = None,
-    vector: Annotated[
-        str | None,
-        Option(help="Vision guidance: contrast, dynamic, constant or none.", rich_help_panel=LAYERS),
-    ] = None,
-    strength: Annotated[float | None, Option(help="Of vision guidance.", rich_help_panel=LAYERS)] = None,
+    overwrite: Overwrite = False,
+    preset: Preset = None,
+    sampler: Sampler = None,
+    steps: Steps = None,
+    guidance: Guidance = None,
+    layered: Layered = None,
+    vector: Vector = None,
+    strength: Strength = None,
     overlap: Annotated[str | None, Option(help="front or average.", rich_help_panel=LAYERS)] = None,
     save_layers: Annotated[
         bool, Option("--save-layers", help="Draw each layer's intermediate pictures.", rich_help_panel=LAYERS)
     ] = False,
-    negative: Annotated[str | None, Option(help="A negative prompt.", rich_help_panel=TEXT)] = None,
-    lora: Annotated[
-        list[str] | None, Option(metavar="NAME[:SCALE]", help="May be given again.", rich_help_panel=TEXT)
-    ] = None,
-    vae: Annotated[str | None, Option(help="Another autoencoder.", rich_help_panel=TEXT)] = None,
-    offload: Annotated[
-        bool, Option("--offload", help="Keep idle parts on the CPU.", rich_help_panel=TEXT)
-    ] = False,
-    base: Annotated[
-        str | None, Option(help="The pipeline that completes a single file.", rich_help_panel=TEXT)
-    ] = None,
-    batch_size: Annotated[int | None, Option(min=1, help="Pictures or layers at once.")] = None,
+    negative: Negative = None,
+    lora: Lora = None,
+    vae: Vae = None,
+    offload: Offload = False,
+    base: Base = None,
+    batch_size: BatchSize = None,
     device: Device = None,
-    dtype: Annotated[str | None, Option(help="float32, bfloat16 or float16.")] = None,
+    dtype: Dtype = None,
     vocab: Vocab = None,
     split: Split = None,
     images: Images = None,
@@ -76,7 +72,7 @@ def generate(
     ids: Ids = None,
 ) -> None:
     """Draw pictures of layouts. The same job into the same folder resumes it."""
-    given = dict(locals(), size=_parse_size(size) if size is not None else None)
+    given = dict(locals(), size=parse_size(size))
     from boxpaint.jobs.generation import Generation
     from boxpaint.jobs.sources import read_source
     from boxpaint.models.folder import find_model
@@ -97,9 +93,3 @@ def generate(
         say(f"The safety checker blocked {job.blocked:,} of the pictures. They are black, with no labels.")
     if is_first_process():
         print(written)
-
-
-def _parse_size(text: str) -> tuple[int, int]:
-    if not (found := re.fullmatch(r"(\d{1,9})(?:\s*[xX×]\s*(\d{1,9}))?", text.strip())):
-        raise BoxpaintError(f"--size {text!r} is not a size. Write the width and height, as in 256x192.")
-    return int(found[1]), int(found[2] or found[1])

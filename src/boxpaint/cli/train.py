@@ -1,5 +1,6 @@
-"""`boxpaint train`."""
+"""`boxpaint train` and `boxpaint distill`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,7 +8,7 @@ from typer import Argument, Option
 
 from boxpaint.cli.console import ProgressBar, duration, is_first_process, say
 from boxpaint.cli.data import Ids, Images, Protocol, Split
-from boxpaint.cli.options import Device, Vocab
+from boxpaint.cli.options import Device, Dtype, Vocab
 
 if TYPE_CHECKING:
     from boxpaint.training.run import Report
@@ -82,21 +83,57 @@ def train(
     options: dict[str, Any] = dict(locals(), any_orientation=any_orientation or None)
     from boxpaint.training.run import train as run
 
+    _follow(run, options)
+
+
+def distill(
+    model: Annotated[str, Argument(metavar="MODEL", help="The teacher: a model trained on layouts.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="The data set whose layouts it practises on.")],
+    out: Annotated[Path, Option("--out", "-o", help="The run's folder.")],
+    passes: Annotated[
+        int | None, Option(help="Of the network for a picture, from 1 to 4. Default: 3.")
+    ] = None,
+    minutes: Annotated[float | None, Option(help="The whole run's time. Default: 30, or as before.")] = None,
+    steps: Annotated[int | None, Option(help="The whole run's steps, instead.")] = None,
+    seed: Annotated[int | None, Option(help="Default: 0.")] = None,
+    batch_size: Annotated[int | None, Option(help="Layouts a step, over all processes.")] = None,
+    config: Annotated[Path | None, Option(help="More settings, as YAML or JSON.")] = None,
+    split: Split = None,
+    images: Images = None,
+    protocol: Protocol = None,
+    ids: Ids = None,
+    vocab: Vocab = None,
+    device: Device = None,
+    dtype: Dtype = None,
+) -> None:
+    """Train a student that draws as MODEL does in a few passes. The same command again resumes."""
+    options = dict(locals())
+    from boxpaint.training.run import distill as run
+
+    _follow(run, options)
+
+
+def _follow(run: Callable[..., "Report"], options: dict[str, Any]) -> None:
     with ProgressBar() as bar:
 
         def show(report: "Report") -> None:
             if bar.first is None:
                 _introduce(report)
-            bar.update(report.progress, f"step {report.step:,}  loss {report.loss or 0:.4f}")
+            bar.update(report.progress, f"step {report.step:,}  loss {report.loss or 0:.4f}{_placed(report)}")
 
         try:
             report = run(**options, on_report=show)
         except KeyboardInterrupt:
             say("Stopped. The same command resumes the run.")
             raise
-    say(f"Trained for {report.step:,} steps in {duration(report.seconds)}. See {out / 'samples'}.")
+    samples = options["out"] / "samples"
+    say(f"Trained for {report.step:,} steps in {duration(report.seconds)}{_placed(report)}. See {samples}.")
     if is_first_process():
         print(report.model)
+
+
+def _placed(report: "Report") -> str:
+    return ", placement {:.0%} (real photos {:.0%})".format(*report.placement) if report.placement else ""
 
 
 def _introduce(report: "Report") -> None:

@@ -27,10 +27,14 @@ def open_photo(path: Path, at_least: tuple[int, int] | None = None) -> Image.Ima
     with open_image(path, path) as image:
         if at_least:
             image.draft(None, at_least[::-1] if turn_of(image)[0] else at_least)
-        photo = upright(image)
-        if photo.has_transparency_data:
-            photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
-        return photo.convert("RGB")
+        return as_photo(image)
+
+
+def as_photo(image: Image.Image) -> Image.Image:
+    photo = upright(image)
+    if photo.has_transparency_data:
+        photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
+    return photo.convert("RGB")
 
 
 def read_header(path: str) -> Header | None:

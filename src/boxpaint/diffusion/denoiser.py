@@ -24,6 +24,11 @@ class NoiseLevel(NamedTuple):
     def noise_in(self, sample: Tensor, clean: Tensor) -> Tensor:
         return (sample - self.alpha * clean) / self.sigma
 
+    def weights_toward(self, to: "NoiseLevel") -> tuple[float, float]:
+        """Of the sample and of its clean estimate, in the exact step if that estimate stays as it is."""
+        kept = to.sigma / self.sigma
+        return kept, to.alpha - kept * self.alpha
+
 
 CLEAN = NoiseLevel(1, 0, 0)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
@@ -12,13 +13,15 @@ class Guided:
     """`unconditional + scale * (conditional - unconditional)`. The paper's scale is this one less 1."""
 
     conditional: Denoiser
-    unconditional: Denoiser
+    # For the batch twice over: with its conditions, then without. One pass can then serve both.
+    paired: Denoiser
     scale: float
     # Outside these log-SNRs the conditional estimate stands, and a pass is saved (Kynkäänniemi et al. 2024).
     within: tuple[float, float] | None = None
 
     def __call__(self, x: Tensor, level: NoiseLevel) -> Estimate:
-        estimate = self.conditional(x, level)
-        if self.within and not self.within[0] <= level.log_snr <= self.within[1]:
-            return estimate
-        return estimate._replace(clean=self.unconditional(x, level).clean.lerp(estimate.clean, self.scale))
+        if self.scale == 1 or (self.within and not self.within[0] <= level.log_snr <= self.within[1]):
+            return self.conditional(x, level)
+        clean, variance_mix = self.paired(torch.cat([x, x]), level)
+        guided = clean[len(x) :].lerp(clean[: len(x)], self.scale)
+        return Estimate(guided, None if variance_mix is None else variance_mix[: len(x)])

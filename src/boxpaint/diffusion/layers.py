@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 import torch
@@ -48,9 +49,13 @@ class Layered(Generic[Condition]):
         batch_size: int,
         backdrop: Backdrop | None = None,
     ) -> None:
-        self.backdrop = backdrop
-        batches = [layers[start : start + batch_size] for start in range(0, len(layers), batch_size)]
-        self.passes = [(batch, denoiser_for([layer.condition for layer in batch])) for batch in batches]
+        self.denoiser_for, self.backdrop = denoiser_for, backdrop
+        self.batches = [layers[start : start + batch_size] for start in range(0, len(layers), batch_size)]
+
+    @cached_property
+    def passes(self) -> list[tuple[Sequence[Layer[Condition]], Denoiser]]:
+        """Conditions are encoded on first use: some denoisers never get a step."""
+        return [(batch, self.denoiser_for([layer.condition for layer in batch])) for batch in self.batches]
 
     def __call__(self, x: Tensor, level: NoiseLevel) -> Estimate:
         clean, variance_mix = torch.zeros_like(x), None

@@ -1,6 +1,7 @@
 """Which noise levels a model knows, and where a solver's steps fall among them."""
 
 import math
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -71,3 +72,22 @@ class StraightFlow:
             self.at(log_snr)
             for log_snr in np.linspace(self.log_snr_range[0], self.LAST_EVALUATION, count).tolist()
         ]
+
+
+class FixedLevels:
+    """Another schedule, with steps at these log-SNRs whatever their count."""
+
+    end = CLEAN
+
+    def __init__(self, schedule: Schedule, log_snrs: Sequence[float]) -> None:
+        self.schedule, self.log_snrs, self.log_snr_range = schedule, log_snrs, schedule.log_snr_range
+
+    def at(self, log_snr: float) -> NoiseLevel:
+        return self.schedule.at(log_snr)
+
+    def levels(self, count: int) -> list[NoiseLevel]:
+        return [self.at(log_snr) for log_snr in self.log_snrs]
+
+
+def schedule_for(prediction: str) -> Schedule:
+    return StraightFlow() if prediction == "clean" else LinearBetas()

@@ -24,9 +24,8 @@ Solver = Callable[[Denoiser, Tensor, Schedule, int, FreshNoise], Iterator[Step]]
 
 
 def _move(x: Tensor, clean: Tensor, now: NoiseLevel, to: NoiseLevel) -> Tensor:
-    """The exact step if the clean estimate stays as it is."""
-    kept = to.sigma / now.sigma
-    return kept * x + (to.alpha - kept * now.alpha) * clean
+    kept, gain = now.weights_toward(to)
+    return kept * x + gain * clean
 
 
 def ddim(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: FreshNoise) -> Iterator[Step]:

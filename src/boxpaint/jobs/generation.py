@@ -1,15 +1,16 @@
 """A `generate` job: all checks first, and only then the network."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from boxpaint.errors import BoxpaintError
-from boxpaint.jobs.folders import check_outside, locked
+from boxpaint.jobs.folders import check_outside
 from boxpaint.jobs.picture_folder import IMAGES, LAYERS, PictureFolder, manifest_of, new_folder
+from boxpaint.jobs.sharing import shared_folder
 from boxpaint.jobs.sources import LayoutSource
 from boxpaint.launch import process_count, process_index
 from boxpaint.models.folder import AnySource, ModelSource
@@ -45,10 +46,9 @@ class Generation:
 
     def write(self, out: Path | None, on_progress: Callable[[int, int], None]) -> Path:
         """`on_progress` gets how many of this process's pictures are done, and how many it has."""
-        if out is None:
-            if self.processes > 1:
-                raise BoxpaintError("Several processes need one folder to share. Name it with -o.")
-        elif out.suffix.lower() in OTHER_PICTURE_SUFFIXES:
+        if out is None and self.processes > 1:
+            raise BoxpaintError("Several processes need one folder to share. Name it with -o.")
+        if out and out.suffix.lower() in OTHER_PICTURE_SUFFIXES:
             raise BoxpaintError(
                 f"{out}: pictures are PNG files, which carry their layout. Name a .png or a folder."
             )
@@ -76,55 +76,47 @@ class Generation:
             )
         layers_path = path.with_suffix(".layers.png")
         for file in (path, layers_path) if self.options.save_layers else (path,):
-            if file.exists() and not self.overwrite and read_record(file) is None:
-                raise BoxpaintError(
-                    f"{file} exists and is not a picture of boxpaint's. Name another, or add --overwrite."
-                )
+            check_replaceable(file, self.overwrite)
         if self.rank == 0:
-            (drawn,) = self._load().draw(self.order, self.order.numbers, self.batch_size)
+            (drawn,) = self._load().draw(
+                self.order, map(self.order.picture, self.order.numbers), self.batch_size
+            )
             _save(drawn, path, layers_path)
             self.blocked = int(drawn.blocked)
 
     def _write_folder(
         self, pipeline: "Pipeline", folder: PictureFolder, on_progress: Callable[[int, int], None]
     ) -> None:
-        with self._meeting() as wait_for_all, ExitStack() as stack:
-            if self.rank == 0:
-                stack.enter_context(locked(folder.path, IMAGES, LAYERS))
+        with shared_folder(folder.path, (IMAGES, LAYERS)) as team:
+            if team.leads:
                 folder.claim(manifest_of(self.order, self.source, pipeline), self.overwrite)
-            wait_for_all()
-            mine = self.order.numbers[self.rank :: self.processes]
+            team.wait()
+            mine, started = team.share_of(self.order.numbers), time.perf_counter()
             missing = [number for number in mine if not folder.picture(number).exists()]
             on_progress(already := len(mine) - len(missing), len(mine))
-            for done, drawn in enumerate(pipeline.draw(self.order, missing, self.batch_size), already + 1):
+            pictures = pipeline.draw(self.order, map(self.order.picture, missing), self.batch_size)
+            for done, drawn in enumerate(pictures, already + 1):
                 _save(
                     drawn, folder.picture(drawn.picture.number), folder.picture(drawn.picture.number, LAYERS)
                 )
                 on_progress(done, len(mine))
-            wait_for_all()
-            if self.rank == 0:
+            seconds = time.perf_counter() - started
+            team.wait()
+            if team.leads:
                 if not all(folder.picture(number).exists() for number in self.order.numbers):
                     raise BoxpaintError(
                         f"Pictures are missing from {folder.path}. All machines must share it."
                     )
+                if missing:
+                    folder.note_speed(len(missing) * self.processes, seconds, pipeline.device_name)
                 self.blocked = folder.finish(self.order, self.source)
 
-    @contextmanager
-    def _meeting(self) -> Iterator[Callable[[], None]]:
-        """Gives a function that waits for the other processes of a launch."""
-        if self.processes == 1:
-            yield lambda: None
-            return
-        from datetime import timedelta
 
-        from accelerate import PartialState
-
-        # On the CPU whatever the device: a process whose pictures were all there may wait for hours.
-        state = PartialState(cpu=True, timeout=timedelta(days=30))
-        try:
-            yield state.wait_for_everyone
-        finally:
-            state.destroy_process_group()
+def check_replaceable(file: Path, overwrite: bool) -> None:
+    if file.exists() and not overwrite and read_record(file) is None:
+        raise BoxpaintError(
+            f"{file} exists and is not a picture of boxpaint's. Name another, or add --overwrite."
+        )
 
 
 def _save(drawn: "Drawn", path: Path, layers_path: Path) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING, Any
 from PIL import Image
 
 from boxpaint.datasets import Sample
+from boxpaint.datasets.photos import open_photo
 from boxpaint.datasets.writers import write_coco
-from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError
-from boxpaint.files import replacing, write_whole
+from boxpaint.files import replacing
+from boxpaint.jobs.manifests import check_same_job, read_manifest, write_manifest
 from boxpaint.jobs.sources import LayoutSource
+from boxpaint.launch import process_count
 from boxpaint.layout import Layout, label_key
 from boxpaint.layout.drawing import draw_layout, fit, sheet
-from boxpaint.models.config import ModelConfig, check_format_version
+from boxpaint.models.config import ModelConfig
 from boxpaint.rendering.orders import Order
 from boxpaint.rendering.record import read_record
 
@@ -27,10 +29,11 @@ if TYPE_CHECKING:
 
 JOB_FORMAT = 1
 MANIFEST, ANNOTATIONS, PREVIEW = "job.json", "annotations.json", "preview.png"
+REPORT, REPORT_MARK = "report.html", '<meta name="generator" content="boxpaint eval">'
 IMAGES, LAYERS = "images", "layers"
 PREVIEW_PICTURES, PREVIEW_COLUMNS, PREVIEW_SIDE = 16, 4, 320
 # What describes a job without deciding its pictures.
-DESCRIPTIVE = ("format_version", "model", "splits")
+DESCRIPTIVE = ("format_version", "model", "splits", "protocol")
 
 
 def manifest_of(order: Order, source: LayoutSource, pipeline: "Pipeline") -> dict[str, Any]:
@@ -44,6 +47,7 @@ def manifest_of(order: Order, source: LayoutSource, pipeline: "Pipeline") -> dic
         "weights": pipeline.digest,
         "layouts": layouts.hexdigest(),
         "splits": source.dataset.splits if source.dataset else {},
+        "protocol": source.protocol,
         "pictures": len(order.numbers),
         **options,
         **order.settings(),
@@ -71,16 +75,9 @@ class PictureFolder:
 
     def claim(self, manifest: dict[str, Any], overwrite: bool) -> None:
         """Leaves the folder with no pictures but this job's own."""
-        earlier = self._earlier_manifest()
-        changed = earlier and [
-            key for key in manifest if key not in DESCRIPTIVE and earlier.get(key) != manifest[key]
-        ]
+        earlier = read_manifest(self.path / MANIFEST, JOB_FORMAT)
         if earlier and not overwrite:
-            if changed:
-                raise BoxpaintError(
-                    f"{self.path} holds another job, which differs in: {', '.join(changed)}."
-                    " Name another folder, or add --overwrite."
-                )
+            check_same_job(self.path, earlier, manifest, DESCRIPTIVE)
             return
         files = (path for kind in (IMAGES, LAYERS) for path in (self.path / kind).glob("*.png"))
         pictures = [path for path in files if path.stem.isdigit()]
@@ -95,17 +92,20 @@ class PictureFolder:
             )
         for path in (*summaries, *pictures):
             path.unlink(missing_ok=True)
-        write_whole(self.path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
+        if is_report(self.path / REPORT):
+            (self.path / REPORT).unlink()
+        write_manifest(self.path / MANIFEST, manifest)
 
-    def _earlier_manifest(self) -> dict[str, Any] | None:
-        file = self.path / MANIFEST
-        manifest = read_document(file) if file.exists() else None
-        if not (isinstance(manifest, dict) and {"format_version", "weights"} <= manifest.keys()):
-            return None
-        try:
-            return dict(check_format_version(manifest, JOB_FORMAT))
-        except ValueError as error:
-            raise BoxpaintError(f"{file}: {error}") from None
+    def note_speed(self, pictures: int, seconds: float, device: str) -> None:
+        """Of the last run that drew any, for `eval`'s protocol."""
+        speed = {
+            "pictures_per_second": round(pictures / seconds, 3),
+            "device": device,
+            "processes": process_count(),
+        }
+        write_manifest(
+            self.path / MANIFEST, (read_manifest(self.path / MANIFEST, JOB_FORMAT) or {}) | {"speed": speed}
+        )
 
     def finish(self, order: Order, source: LayoutSource) -> int:
         """Labels are written last, so that a folder that has them has all of its pictures.
@@ -115,13 +115,12 @@ class PictureFolder:
         kept: Sequence[int] = order.numbers
         if not isinstance(order.config, ModelConfig):
             kept = [number for number in kept if not (read_record(self.picture(number)) or {}).get("blocked")]
-        previews = []
-        for number in order.numbers[:PREVIEW_PICTURES]:
-            with Image.open(self.picture(number)) as image:
-                labels = order.labels(number) if number in kept[:PREVIEW_PICTURES] else Layout(objects=[])
-                previews.append(draw_layout(labels, fit(image.size, PREVIEW_SIDE), image))
-        with replacing(self.path / PREVIEW) as file:
-            sheet(previews, PREVIEW_COLUMNS).save(file, "PNG", compress_level=1)
+
+        def previewed(number: int) -> tuple[Image.Image, Layout]:
+            labels = order.labels(number) if number in kept[:PREVIEW_PICTURES] else Layout(objects=[])
+            return open_photo(self.picture(number)), labels
+
+        write_preview(self.path, map(previewed, order.numbers[:PREVIEW_PICTURES]))
 
         def origin(position: int) -> dict[str, int]:
             layout_index, sample_index = divmod(kept[position], order.options.n)
@@ -131,6 +130,20 @@ class PictureFolder:
         samples = (Sample(image_path=self.picture(n), layout=order.labels(n), image_id=n) for n in kept)
         write_coco(self.path / ANNOTATIONS, samples, _classes(order, source), origin)
         return len(order.numbers) - len(kept)
+
+
+def write_preview(folder: Path, pictures: Iterable[tuple[Image.Image, Layout]]) -> None:
+    boxed = [draw_layout(labels, fit(image.size, PREVIEW_SIDE), image) for image, labels in pictures]
+    with replacing(folder / PREVIEW) as file:
+        sheet(boxed, PREVIEW_COLUMNS).save(file, "PNG", compress_level=1)
+
+
+def is_report(path: Path) -> bool:
+    """Whether `eval` wrote this file."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return REPORT_MARK.encode() in file.read(512)
 
 
 def _classes(order: Order, source: LayoutSource) -> dict[str, int]:

@@ -16,6 +16,7 @@ class LayoutSource:
     path: Path
     layouts: Sequence[Layout] = field(repr=False)
     dataset: Dataset | None = None
+    protocol: str | None = None
 
     def without_outlines(self) -> "LayoutSource":
         assert self.dataset is not None
@@ -55,7 +56,7 @@ def read_source(path: Path, **selection: Any) -> LayoutSource:
         )
     if not is_layout_file(path):
         dataset = read_dataset(path, **selection)
-        return LayoutSource(path, _DatasetLayouts(dataset), dataset)
+        return LayoutSource(path, _DatasetLayouts(dataset), dataset, selection.get("protocol"))
     if given := [key for key, value in selection.items() if value is not None]:
         raise BoxpaintError(f"{path} is a layout file, but --{given[0]} is for data sets. Leave it out.")
     return LayoutSource(path, Layout.read_all(path))

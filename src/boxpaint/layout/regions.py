@@ -65,3 +65,18 @@ class Region:
 
 def box_array(layout: Layout) -> np.ndarray:
     return np.array([item.box for item in layout.objects], np.float64).reshape(-1, 4)
+
+
+def overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The IoU of each box with each other one, (boxes, others)."""
+    shared = shared_areas(boxes, others)
+    return shared / (areas(boxes)[:, None] + areas(others) - shared).clip(min=1e-18)
+
+
+def shared_areas(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    sides = np.minimum(boxes[:, None, 2:], others[:, 2:]) - np.maximum(boxes[:, None, :2], others[:, :2])
+    return sides.clip(min=0).prod(-1)
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2:] - boxes[:, :2]).clip(min=0).prod(-1)

@@ -30,6 +30,7 @@ BACKBONE = "resnet18.a1_in1k"
 SIDE = 192
 CROP = 160
 MAX_ZOOM = 1.6
+OPTIMISATION = Optimisation(batch_size=16, optimizer="adamw", learning_rate=2e-3, ema=0)
 
 
 class Detector(nn.Module):
@@ -59,10 +60,17 @@ class Detector(nn.Module):
         rows = zip(found["labels"].tolist(), boxes.tolist(), found["scores"].tolist(), strict=True)
         return [Detection(self.labels[label], tuple(box), score) for label, box, score in rows]
 
-    def fit(self, dataset: Dataset, steps: int, machine: Machine) -> Iterator[float]:
+    def fit(
+        self,
+        dataset: Dataset,
+        steps: int,
+        machine: Machine,
+        settings: Optimisation = OPTIMISATION,
+        any_orientation: bool = False,
+    ) -> Iterator[float]:
         """Trains in place, yielding the share done."""
-        examples = _Crops(Photos(dataset, SIDE * MAX_ZOOM), [label_key(label) for label in self.labels])
-        settings = Optimisation(batch_size=16, optimizer="adamw", learning_rate=2e-3, ema=0)
+        keys = [label_key(label) for label in self.labels]
+        examples = _Crops(Photos(dataset, SIDE * MAX_ZOOM), keys, any_orientation)
         yield from Trainer(Task(self, len(dataset), examples, self._loss), settings, machine).run(
             Budget(steps=steps)
         )
@@ -84,10 +92,13 @@ class _Crop(NamedTuple):
 class _Crops:
     photos: Photos
     keys: list[str]
+    any_orientation: bool
 
     def __call__(self, photo: int, step: int, random: np.random.Generator) -> _Crop:
         image, layout = self.photos[photo]
-        region = scaled_crop(image.size, CROP, (CROP, CROP), MAX_ZOOM * SIDE / CROP, False, random)
+        region = scaled_crop(
+            image.size, CROP, (CROP, CROP), MAX_ZOOM * SIDE / CROP, self.any_orientation, random
+        )
         boxes = box_array(layout)
         kept = region.visible(boxes, (3 / CROP, 3 / CROP))
         # Generated pictures are often smaller than SIDE, so the detector must know softer ones too.

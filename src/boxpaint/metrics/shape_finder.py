@@ -16,6 +16,7 @@ LEAST_FIT = 0.75
 
 
 def find_shapes(image: Image.Image) -> list[Detection]:
+    image = image.resize((SIDE, SIDE), Image.Resampling.LANCZOS)
     palette = np.array([*COLORS.values(), *GROUNDS.values()])
     distances = np.linalg.norm(np.asarray(image.convert("RGB"))[:, :, None] - palette, axis=-1)
     nearest, odd = distances.argmin(-1), distances.min(-1) > COLOR_DISTANCE
@@ -29,11 +30,12 @@ def find_shapes(image: Image.Image) -> list[Detection]:
             patch = patches[rows, columns] == number
             if ndimage.binary_opening(patch, np.ones((2, 2))).sum() >= LEAST_AREA * pixels.size:
                 box = np.divide((columns.start, rows.start, columns.stop, rows.stop), 2 * image.size)
-                found.append(Detection(f"{color} {_kind(ndimage.binary_fill_holes(patch))}", tuple(box), 1))
+                kind, fit = _kind(ndimage.binary_fill_holes(patch))
+                found.append(Detection(f"{color} {kind}", tuple(box), fit))
     return found
 
 
-def _kind(patch: np.ndarray) -> str:
+def _kind(patch: np.ndarray) -> tuple[str, float]:
     fits, (height, width) = {"blob": LEAST_FIT}, patch.shape
     for kind in OUTLINES:
         # A triangle's sharp corners blend into the ground, so its true box is a little larger.
@@ -43,4 +45,4 @@ def _kind(patch: np.ndarray) -> str:
         ImageDraw.Draw(ideal).polygon((4 * points).ravel().tolist(), 255)
         inside = np.asarray(ideal.reduce(4)) > 127
         fits[kind] = (inside & patch).sum() / (inside | patch).sum()
-    return max(fits, key=lambda kind: fits[kind])
+    return max(fits.items(), key=lambda pair: pair[1])

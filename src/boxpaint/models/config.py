@@ -11,7 +11,7 @@ from boxpaint.layout.types import Size, name_object
 from boxpaint.networks.config import NetworkConfig
 from boxpaint.validation import Record
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 
 Recipe = Literal["default", "paper"]
 Sampler = Literal["multistep", "dpm-solver", "ddim", "ancestral"]
@@ -82,6 +82,8 @@ class ModelConfig(Record):
     # Each label's usual side in training, in pixels.
     object_sides: dict[str, PositiveFloat] = Field(default_factory=dict)
     sampling: Sampling
+    # For a distilled model: the log-SNRs of its steps, which are the only ones that it knows.
+    student_levels: tuple[float, ...] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -96,6 +98,8 @@ class ModelConfig(Record):
             )
         if any(side % self.stride for side in (*self.size, self.window or 0)):
             raise ValueError(f"size and window must be multiples of {self.stride} for this network")
+        if self.student_levels and len(self.student_levels) != self.sampling.steps:
+            raise ValueError("a student needs one of student_levels for each of its steps")
         return self
 
     @property

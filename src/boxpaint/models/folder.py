@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -37,7 +38,7 @@ class ModelSource:
         """Of the weights and the config: both decide what is drawn."""
         with self.weights.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
-        digest.update(self.config.model_dump_json(exclude_defaults=True).encode())
+        digest.update(self.config.model_dump_json(exclude_defaults=True, exclude={"format_version"}).encode())
         return digest.hexdigest()
 
 
@@ -61,6 +62,23 @@ def find_trained_model(model: str | PathLike[str], vocab: str | PathLike[str] | 
     if not isinstance(found := find_model(model, vocab), ModelSource):
         raise BoxpaintError(f"{found.name} is a text-to-image model. Name one that was trained on layouts.")
     return found
+
+
+def find_stored_model(
+    name: str, picture: object, vocab: str | PathLike[str] | None, extras: Extras
+) -> AnySource:
+    """The model that a picture names. A picture may come from anyone, so nothing is downloaded for it."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if name in _bundled() or (Path(name).name == name and Path(name).is_dir() and looks_like_model(name)):
+        return find_model(name, vocab, extras)
+    for file in (INDEX_FILE, WEIGHTS_FILE) if _is_hub_id(name) else ():
+        with suppress(ValueError):
+            if isinstance(cached := try_to_load_from_cache(name, file), str):
+                return _in_folder(Path(cached).parent, name, extras)
+    raise BoxpaintError(
+        f"{picture} was drawn by {name!r:.80}, which is not bundled or here. Name a model with -m."
+    )
 
 
 def _find(model: str | PathLike[str] | None, vocab: str | PathLike[str] | None, extras: Extras) -> AnySource:

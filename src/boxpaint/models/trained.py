@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from boxpaint.devices import autocast
 from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
-from boxpaint.diffusion.schedules import LinearBetas, Schedule, StraightFlow
-from boxpaint.layout.regions import Region
+from boxpaint.diffusion.schedules import FixedLevels, Schedule, schedule_for
 from boxpaint.models.codecs import Codec
 from boxpaint.models.config import ModelConfig
 from boxpaint.networks.tokens import Scene, tokenize
@@ -30,10 +30,13 @@ class TrainedModel:
 
     @cached_property
     def schedule(self) -> Schedule:
-        return StraightFlow() if self.config.prediction == "clean" else LinearBetas()
+        schedule, levels = schedule_for(self.config.prediction), self.config.student_levels
+        return FixedLevels(schedule, levels) if levels else schedule
 
-    def condition(self, scenes: Sequence[Scene | None], region: Region, height: int, width: int) -> Condition:
-        tokens = tokenize(scenes, self.config.network, [region.frame()] * len(scenes))
+    def condition(
+        self, scenes: Sequence[Scene | None], frames: Sequence[np.ndarray], height: int, width: int
+    ) -> Condition:
+        tokens = tokenize(scenes, self.config.network, frames)
         with autocast(self.device, self.dtype):
             return self.network.condition(tokens.to(self.device), height, width)
 
@@ -41,9 +44,11 @@ class TrainedModel:
         with autocast(self.device, self.dtype):
             return self.network(x, x.new_full((len(x),), time), condition)
 
-    def denoiser(self, scenes: Sequence[Scene | None], region: Region, height: int, width: int) -> Denoiser:
+    def denoiser(
+        self, scenes: Sequence[Scene | None], frames: Sequence[np.ndarray], height: int, width: int
+    ) -> Denoiser:
         """For a batch with one sample a scene. The layout is encoded here, once."""
-        condition = self.condition(scenes, region, height, width)
+        condition = self.condition(scenes, frames, height, width)
 
         def denoise(x: Tensor, level: NoiseLevel) -> Estimate:
             predicted, *variance = self.output(x, level.time, condition).split(x.shape[1], dim=1)

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
 from torch import Tensor
 
 from boxpaint.diffusion.denoiser import Denoiser, NoiseLevel
 from boxpaint.diffusion.schedules import Schedule
 from boxpaint.diffusion.tiling import Tile, Tiled
-from boxpaint.layout import Layout
-from boxpaint.layout.regions import Region
+from boxpaint.layout import Box, Layout
+from boxpaint.layout.regions import WHOLE, Region
 from boxpaint.models.config import Layering, Sampling
 from boxpaint.models.scenes import Scenes
 from boxpaint.models.trained import TrainedModel
@@ -33,6 +34,8 @@ class LayoutEngine:
     # The (width, height) of the samples: pixels, or latent cells.
     grid: tuple[int, int]
     sampling: Sampling
+    # The part of the picture that the grid shows.
+    view: Box = WHOLE
 
     @property
     def schedule(self) -> Schedule:
@@ -53,9 +56,9 @@ class LayoutEngine:
             left, top, width, height = tile
             region = Region((left / across, top / down, (left + width) / across, (top + height) / down))
             pixels = width * config.factor, height * config.factor
-            return self.model.denoiser(
-                [scene.of(region, pixels) if scene else None for scene in scenes], region, height, width
-            )
+            seen = [scene.of(region, pixels) if scene else None for scene in scenes]
+            frame = Region(self.view).frame() @ np.vstack([region.frame(), np.array([0, 0, 1], np.float32)])
+            return self.model.denoiser(seen, [frame] * len(seen), height, width)
 
         side = WINDOWS_PER_TILE * config.window // config.factor if config.window else max(self.grid)
         if max(self.grid) <= side:
@@ -100,3 +103,10 @@ class CaptionEngine:
 
 
 Engine = LayoutEngine | CaptionEngine
+AnyModel: TypeAlias = "TrainedModel | TextModel"
+
+
+def engine_for(model: AnyModel, grid: tuple[int, int], sampling: Sampling, view: Box = WHOLE) -> Engine:
+    if isinstance(model, TrainedModel):
+        return LayoutEngine(model, grid, sampling, view)
+    return CaptionEngine(model, grid, sampling)

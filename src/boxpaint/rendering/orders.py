@@ -51,7 +51,13 @@ class Options(Record):
             base = base.changed(
                 sampler=sampler, steps=min(base.steps, max(FEWEST_FAST_STEPS, base.steps // 2))
             )
-        return Sampling.checked(dict(base) | self._given(Sampling), "options")
+        sampling = Sampling.checked(dict(base) | self._given(Sampling), "options")
+        if isinstance(config, ModelConfig) and config.student_levels and sampling != config.sampling:
+            raise BoxpaintError(
+                f"This model is distilled: its {config.sampling.steps} steps and its guidance are built in."
+                " Leave out --steps, --sampler, --guidance and --preset, or use its teacher."
+            )
+        return sampling
 
     def layering(self, config: AnyConfig) -> Layering:
         base = LRDIFF if self.preset == "paper" and isinstance(config, TextConfig) else config.layering

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from boxpaint.diffusion.denoiser import Denoiser, NoiseLevel
 from boxpaint.diffusion.guidance import Guided
+from boxpaint.diffusion.inpainting import Inpainted, Known
 from boxpaint.diffusion.layers import Backdrop, Layer, Layered, Switched
 from boxpaint.diffusion.solvers import SOLVERS, Step
 from boxpaint.layout import Layout
@@ -34,6 +35,7 @@ def paint(
     batch_size: int,
     noise: Tensor | None = None,
     watch: Watch | None = None,
+    known: Known | None = None,
 ) -> Iterator[Step]:
     """Each picture draws from its own stream, so the rest of the batch changes nothing.
 
@@ -51,10 +53,8 @@ def paint(
     denoiser, start = _layered(
         engine, stacks, layering, noise, schedule.levels(sampling.steps), batch_size, watch
     )
-    if engine.guided:
-        negatives = [Layer(picture, stack.negative) for picture, stack in enumerate(stacks)]
-        negative = Layered(engine.denoiser, negatives, batch_size)
-        denoiser = Guided(denoiser, negative, sampling.guidance, sampling.guided_range)
+    if known:
+        denoiser = Inpainted(denoiser, known)
     yield from SOLVERS[sampling.sampler](denoiser, start, schedule, sampling.steps, fresh)
 
 
@@ -73,7 +73,12 @@ def _layered(
         backdrop = Backdrop(Layered(engine.denoiser, behind, batch_size)(noise, levels[0]).clean, noise)
 
     def blended(layers: Sequence[Layer]) -> Denoiser:
-        return Layered(engine.denoiser, layers, batch_size, backdrop)
+        conditional = Layered(engine.denoiser, layers, batch_size, backdrop)
+        if not engine.guided:
+            return conditional
+        negatives = [Layer(picture, stack.negative) for picture, stack in enumerate(stacks, len(stacks))]
+        paired = Layered(engine.denoiser, [*layers, *negatives], batch_size, backdrop)
+        return Guided(conditional, paired, engine.sampling.guidance, engine.sampling.guided_range)
 
     def layer(picture: int, plane: Plane, reach: Reach, watch: Watch | None = watch) -> Layer:
         weight, view = (
@@ -86,7 +91,7 @@ def _layered(
         return blended([layer(picture, plane, plane.late) for picture, plane in planes]), noise
 
     start, steered = noise.clone(), []
-    nudges = steering(engine, [(noise[at], plane) for at, plane in planes], levels[0], layering, batch_size)
+    nudges = steering(engine, planes, noise, levels[0], layering, batch_size)
     for (picture, plane), nudge in zip(planes, nudges, strict=True):
         steered.append(replace(layer(picture, plane, plane.early), shift=nudge.shift if nudge else None))
         if nudge and nudge.inside is not None:

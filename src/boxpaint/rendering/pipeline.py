@@ -1,11 +1,15 @@
 """`load` and the pipeline that it returns."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -23,18 +27,19 @@ from boxpaint.models.text.source import Extras
 from boxpaint.models.trained import TrainedModel
 from boxpaint.rendering.canvas import working_size
 from boxpaint.rendering.captions import check_captions
-from boxpaint.rendering.engines import CaptionEngine, Engine, LayoutEngine
+from boxpaint.rendering.editor import edit_steps
+from boxpaint.rendering.edits import Edit, plan_edit
+from boxpaint.rendering.engines import AnyModel, engine_for
 from boxpaint.rendering.layer_sheet import LayerSheet
 from boxpaint.rendering.orders import AnyConfig, Options, Order, Picture
 from boxpaint.rendering.painter import paint
 from boxpaint.rendering.record import attach_record, save_picture
 from boxpaint.seeding import Purpose, stream
 
-if TYPE_CHECKING:
-    from boxpaint.models.text.model import TextModel
-
 LayoutLike = Layout | Mapping[str, Any]
 AnyPath = str | PathLike[str]
+# Is called after each step with the share done, and a function that decodes the pictures so far.
+OnStep = Callable[[float, Callable[[], list[Image.Image]]], None]
 # A default batch holds this many pixels.
 CPU_BATCH_PIXELS, GPU_BATCH_PIXELS, GPU_TEXT_BATCH_PIXELS = 8 * 128**2, 8 * 256**2, 8 * 512**2
 # Pictures of one working size are batched within runs of this many.
@@ -70,13 +75,20 @@ class Pipeline:
         self, source: AnySource, device: str | torch.device | None, dtype: str | torch.dtype | None
     ) -> None:
         self.name = source.name
-        self.model: TrainedModel | TextModel
+        self.model: AnyModel
         self.model, self.digest = load_model(source, device, dtype)
         self.precision = str(self.model.dtype).removeprefix("torch.")
 
     @property
     def config(self) -> AnyConfig:
         return self.model.config
+
+    @property
+    def device_name(self) -> str:
+        device = self.model.device
+        if device.type == "cpu":
+            return f"CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+        return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
     @property
     def labels(self) -> list[str] | None:
@@ -116,13 +128,56 @@ class Pipeline:
             self.check_captions(order, layout, f"layout {index}")
         if noise is not None:
             self._check_sample(noise, len(order.numbers), "noise")
-        drawn = sorted(self.draw(order, order.numbers, batch_size, noise), key=lambda one: one.picture.number)
-        return Result(
-            [one.image for one in drawn],
-            [one.picture.layout.changed(objects=()) if one.blocked else one.picture.layout for one in drawn],
-            [one.blocked for one in drawn],
-            [one.layers for one in drawn],
+        return _result(self.draw(order, map(order.picture, order.numbers), batch_size, noise))
+
+    def edit(
+        self,
+        image: Image.Image | AnyPath,
+        *,
+        target: LayoutLike,
+        source: LayoutLike | None = None,
+        batch_size: int | None = None,
+        **options: Any,
+    ) -> Result:
+        """Changes the picture of `source` into one of `target`, and redraws only around what differs.
+
+        `source` and the settings default to those that one of our pictures carries. The options are those
+        of a call, and `margin`.
+        """
+        old = None if source is None else _as_layout(source, "source")
+        edit = plan_edit(image, old, _as_layout(target, "target"), options, self.name, self.config)
+        edit.check("target")
+        return _result(self.draw_edit(edit, "target", batch_size))
+
+    def draw_edit(
+        self, edit: Edit, source: object, batch_size: int | None = None, on_step: OnStep | None = None
+    ) -> Iterator[Drawn]:
+        order, patches = edit.order, [*edit.stages[0], *edit.stages[1]]
+        for patch in patches:
+            self.check_captions(order, patch.layout, source)
+        count = self._batch_size(
+            batch_size, max((math.prod(patch.window.working) for patch in patches), default=1)
         )
+        for number in order.numbers:
+            random = stream(order.options.seed, Purpose.EDIT, number)
+            with _fitting_in_memory(count):
+                for share, so_far in edit_steps(self.model, edit, random, count):
+                    if on_step:
+                        on_step(share, lambda so_far=so_far: [so_far()])  # type: ignore[misc]
+            image, blocked = so_far(), False
+            if patches and not isinstance(self.model, TrainedModel):
+                # The watermark would change pixels outside the edit, so only the verdict is kept.
+                (blocked,) = self.model.screen(np.array(image)[None])[1]
+            image = Image.new("RGB", image.size) if blocked else image
+            self._sign(
+                image,
+                order,
+                order.picture(number).layout,
+                blocked,
+                picture=number,
+                margin=edit.options.margin,
+            )
+            yield Drawn(order.picture(number), image, blocked, None)
 
     def check_captions(self, order: Order, layout: Layout, source: object) -> None:
         """The one check that needs the loaded model."""
@@ -130,65 +185,77 @@ class Pipeline:
             check_captions(order.with_options(layout), order.layering, self.model.overflow, source)
 
     def draw(
-        self, order: Order, numbers: Sequence[int], batch_size: int | None = None, noise: Tensor | None = None
+        self,
+        order: Order,
+        pictures: Iterable[Picture],
+        batch_size: int | None = None,
+        noise: Tensor | None = None,
+        on_step: OnStep | None = None,
     ) -> Iterator[Drawn]:
         """Yields these pictures of an order batch by batch, in memory that does not grow with their count."""
-        if batch_size is not None and batch_size < 1:
-            raise BoxpaintError(f"batch_size must be at least 1, not {batch_size}.")
-        factor, run = self.config.factor, max(RUN_LENGTH, batch_size or 0)
-        on_gpu = GPU_BATCH_PIXELS if isinstance(self.model, TrainedModel) else GPU_TEXT_BATCH_PIXELS
-        batch_pixels = CPU_BATCH_PIXELS if self.model.device.type == "cpu" else on_gpu
-        for start in range(0, len(numbers), run):
+        factor, waiting = self.config.factor, iter(pictures)
+        while run := list(islice(waiting, max(RUN_LENGTH, batch_size or 0))):
             by_grid = defaultdict(list)
-            for picture in map(order.picture, numbers[start : start + run]):
+            for picture in run:
                 width, height = working_size(picture.layout, self.config)
                 grid = (
                     (width // factor, height // factor) if noise is None else (noise.shape[3], noise.shape[2])
                 )
                 by_grid[grid].append(picture)
-            for grid, pictures in by_grid.items():
-                count = batch_size or max(1, batch_pixels // (grid[0] * grid[1] * factor**2))
-                for batch in (pictures[i : i + count] for i in range(0, len(pictures), count)):
+            for grid, alike in by_grid.items():
+                count = self._batch_size(batch_size, grid[0] * grid[1] * factor**2)
+                for batch in (alike[i : i + count] for i in range(0, len(alike), count)):
                     own_noise = None if noise is None else noise[[p.number - order.numbers[0] for p in batch]]
-                    try:
-                        yield from self._draw_batch(order, batch, grid, count, own_noise)
-                    except RuntimeError as error:
-                        if not is_out_of_memory(error):
-                            raise
-                        raise BoxpaintError(
-                            f"A batch of {count} does not fit in memory. Lower --batch-size or --size."
-                        ) from None
+                    with _fitting_in_memory(count):
+                        yield from self._draw_batch(order, batch, grid, count, own_noise, on_step)
+
+    def _batch_size(self, asked: int | None, pixels: int) -> int:
+        if asked is not None and asked < 1:
+            raise BoxpaintError(f"batch_size must be at least 1, not {asked}.")
+        on_gpu = GPU_BATCH_PIXELS if isinstance(self.model, TrainedModel) else GPU_TEXT_BATCH_PIXELS
+        return asked or max(1, (CPU_BATCH_PIXELS if self.model.device.type == "cpu" else on_gpu) // pixels)
 
     def _draw_batch(
-        self, order: Order, batch: list[Picture], grid: tuple[int, int], batch_size: int, noise: Tensor | None
+        self,
+        order: Order,
+        batch: list[Picture],
+        grid: tuple[int, int],
+        batch_size: int,
+        noise: Tensor | None,
+        on_step: OnStep | None,
     ) -> Iterator[Drawn]:
         model, layouts = self.model, [picture.layout for picture in batch]
-        engine: Engine = (
-            LayoutEngine(model, grid, order.sampling)
-            if isinstance(model, TrainedModel)
-            else CaptionEngine(model, grid, order.sampling)
-        )
+        engine = engine_for(model, grid, order.sampling)
         streams = [stream(order.options.seed, Purpose.PICTURE, picture.number) for picture in batch]
         sheets = [LayerSheet() for _ in batch] if order.options.save_layers else []
         watch = (lambda index, plane, estimate: sheets[index].add(plane, estimate)) if sheets else None
-        (last,) = deque(paint(engine, layouts, order.layering, streams, batch_size, noise, watch), maxlen=1)
-        pixels, blocked = self._pixels(last.sample)
-        settings = order.settings() | {"dtype": self.precision}
+        for done, step in enumerate(
+            paint(engine, layouts, order.layering, streams, batch_size, noise, watch), 1
+        ):
+            if on_step:
+                on_step(done / order.sampling.steps, partial(self._previews, step.clean))
+        pixels, blocked = self._pixels(step.sample)
         for index, (number, layout) in enumerate(batch):
             assert layout.size is not None
             image = Image.fromarray(pixels[index]).resize(layout.size, Image.Resampling.LANCZOS)
             # A picture from the caller's noise cannot be made again from a seed.
             origin = {"picture": number} if noise is None else {"seed": None}
-            attach_record(
-                image,
-                layout=layout.to_dict(),
-                settings=settings | origin,
-                model={"name": self.name, "sha256": self.digest},
-                **({"blocked": True} if blocked[index] else {}),
-            )
+            self._sign(image, order, layout, blocked[index], **origin)
             shown = sheets and not blocked[index]
             layers = sheets[index].draw(lambda samples: self._pixels(samples)[0]) if shown else None
             yield Drawn(batch[index], image, blocked[index], layers)
+
+    def _sign(self, image: Image.Image, order: Order, layout: Layout, blocked: bool, **more: Any) -> None:
+        attach_record(
+            image,
+            layout=layout.to_dict(),
+            settings=order.settings() | {"dtype": self.precision} | more,
+            model={"name": self.name, "sha256": self.digest},
+            **({"blocked": True} if blocked else {}),
+        )
+
+    def _previews(self, samples: Tensor) -> list[Image.Image]:
+        return [Image.fromarray(pixels) for pixels in self._pixels(samples)[0]]
 
     def _pixels(self, samples: Tensor) -> tuple[np.ndarray, list[bool]]:
         """And which of the pictures a safety checker blocked."""
@@ -207,7 +274,7 @@ class Pipeline:
         if layout is not None:
             model.config.check(checked := _as_layout(layout, "layout"), "layout", whole=True)
             scene = Scenes(checked, model.config).of(Region(), (width * factor, height * factor))
-        condition = model.condition([scene] * len(x), Region(), height, width)
+        condition = model.condition([scene] * len(x), [Region().frame()] * len(x), height, width)
         return model.output(x.to(model.device, torch.float32), float(time), condition)
 
     def _check_sample(self, x: Tensor, count: int, name: str) -> None:
@@ -217,6 +284,28 @@ class Pipeline:
                 f"{name} has shape {tuple(x.shape)}. Give ({count}, {channels}, height, width),"
                 f" with sides that are multiples of {stride}."
             )
+
+
+def _result(pictures: Iterator[Drawn]) -> Result:
+    drawn = sorted(pictures, key=lambda one: one.picture.number)
+    return Result(
+        [one.image for one in drawn],
+        [one.picture.layout.changed(objects=()) if one.blocked else one.picture.layout for one in drawn],
+        [one.blocked for one in drawn],
+        [one.layers for one in drawn],
+    )
+
+
+@contextmanager
+def _fitting_in_memory(count: int) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise BoxpaintError(
+            f"A batch of {count} does not fit in memory. Lower --batch-size or --size."
+        ) from None
 
 
 def _as_layout(given: LayoutLike, source: str) -> Layout:

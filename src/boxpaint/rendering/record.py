@@ -2,11 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 from PIL import Image, PngImagePlugin
 
+from boxpaint.errors import BoxpaintError
 from boxpaint.files import replacing
+from boxpaint.layout import Layout
+from boxpaint.models.config import check_format_version
 
 RECORD_FORMAT = 1
 KEY = "boxpaint"
@@ -17,12 +20,38 @@ def attach_record(image: Image.Image, **fields: Any) -> None:
 
 
 def save_picture(image: Image.Image, path: Path) -> None:
+    with replacing(path) as file:
+        write_png(image, file)
+
+
+def write_png(image: Image.Image, file: BinaryIO) -> None:
     """A PNG with the image's record, which `Image.save` would leave out."""
     chunks = PngImagePlugin.PngInfo()
     # Not compressed: Pillow refuses to open a file whose text inflates past 1 MB.
     chunks.add_text(KEY, image.info[KEY])
-    with replacing(path) as file:
-        image.save(file, "PNG", pnginfo=chunks)
+    # Photographs barely shrink at higher levels, which take three times as long.
+    image.save(file, "PNG", pnginfo=chunks, compress_level=1)
+
+
+class Origin(NamedTuple):
+    """How a picture was made, as far as its file can be trusted."""
+
+    layout: Layout
+    settings: dict[str, Any]
+    model: str
+    digest: str
+
+
+def origin_of(image: Image.Image, source: object) -> Origin | None:
+    """None for a picture that is not one of ours."""
+    if KEY not in image.info:
+        return None
+    try:
+        record = check_format_version(json.loads(image.info[KEY]), RECORD_FORMAT)
+        layout, model = Layout.checked(record["layout"], "its layout"), record["model"]
+        return Origin(layout, dict(record["settings"]), str(model["name"]), str(model["sha256"]))
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
+        raise BoxpaintError(f"{source}: the record of how it was made cannot be read: {error}") from None
 
 
 def read_record(path: Path) -> dict[str, Any] | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -36,18 +36,19 @@ class Nudge(NamedTuple):
 
 def steering(
     engine: Engine,
-    planes: Sequence[tuple[Tensor, Plane]],
+    planes: Sequence[tuple[int, Plane]],
+    noise: Tensor,
     level: NoiseLevel,
     layering: Layering,
     batch_size: int,
 ) -> Iterator[Nudge | None]:
-    """For each plane, which comes with its picture's starting noise."""
+    """For each plane, which comes with its picture's place in the starting noise."""
     for start in range(0, len(planes), batch_size):
         batch = planes[start : start + batch_size]
         kinds = [_kind(plane, layering) for _, plane in batch]
         contrasted = [pair for pair, kind in zip(batch, kinds, strict=True) if kind == "contrast"]
-        contrasts = iter(_contrast(engine, contrasted, level) if contrasted else ())
-        for (noise, plane), kind in zip(batch, kinds, strict=True):
+        contrasts = iter(_contrast(engine, contrasted, noise, level) if contrasted else ())
+        for (picture, plane), kind in zip(batch, kinds, strict=True):
             if plane.subject is None or kind == "none":
                 yield None
                 continue
@@ -57,7 +58,8 @@ def steering(
                 vector = next(contrasts)
             else:
                 assert isinstance(engine, CaptionEngine)
-                vector = _mean_at_peaks(noise, engine.attention(noise, level, plane), ATTENDED_CELLS)
+                attention = engine.attention(noise[picture], level, plane)
+                vector = _mean_at_peaks(noise[picture], attention, ATTENDED_CELLS)
             yield _nudge(vector[:, None, None], plane, plane.subject, layering)
 
 
@@ -84,13 +86,22 @@ def _constant(codec: Codec, color: str) -> Tensor:
     return codec.encode(np.full((1, side, side, 3), ImageColor.getrgb(color)[:3], np.uint8))[0].mean((1, 2))
 
 
-def _contrast(engine: Engine, planes: Sequence[tuple[Tensor, Plane]], level: NoiseLevel) -> list[Tensor]:
+def _contrast(
+    engine: Engine, planes: Sequence[tuple[int, Plane]], noise: Tensor, level: NoiseLevel
+) -> list[Tensor]:
     """What naming the object changes in the first estimate, where it changes most, at unit RMS."""
-    noise = torch.stack([noise for noise, _ in planes])
-    present = engine.denoiser([plane.condition for _, plane in planes])(noise, level).clean
-    absent = engine.denoiser([plane.subject.absent for _, plane in planes if plane.subject])(
-        noise, level
-    ).clean
+
+    def estimates(asked: list[tuple[int, Any]]) -> Tensor:
+        """A picture's objects mostly share their setting, which then takes one pass."""
+        pictures, conditions = zip(
+            *(unique := [one for at, one in enumerate(asked) if one not in asked[:at]]), strict=True
+        )
+        return engine.denoiser(conditions)(noise[list(pictures)], level).clean[
+            [unique.index(one) for one in asked]
+        ]
+
+    present = estimates([(picture, plane.condition) for picture, plane in planes])
+    absent = estimates([(picture, plane.subject.absent) for picture, plane in planes if plane.subject])
     cells = max(1, round(CONTRAST_SHARE * noise[0, 0].numel()))
     vectors = [_mean_at_peaks(change, change.norm(dim=0), cells) for change in present - absent]
     return [vector / vector.square().mean().sqrt().clamp(min=1e-6) for vector in vectors]

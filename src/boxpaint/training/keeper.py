@@ -1,23 +1,32 @@
-"""What a run writes as it goes: checkpoints, the loss curve, sample grids and trackers' logs."""
+"""What a run writes as it goes: checkpoints, the loss curve, sample grids, placement and trackers' logs."""
 
+import math
 import time
+from functools import cached_property
 from typing import cast
 
+from accelerate import Accelerator
+from PIL import Image
+
 from boxpaint.datasets import Dataset
-from boxpaint.files import replacing
+from boxpaint.files import replacing, write_whole
 from boxpaint.models.codecs import Codec
 from boxpaint.models.trained import TrainedModel
 from boxpaint.networks.unet import LayoutUNet
 from boxpaint.training.loop import Trainer
 from boxpaint.training.loss_curve import draw_loss_curve
-from boxpaint.training.previews import sample_grid
+from boxpaint.training.previews import COLUMNS, layouts_for, sample_grid, sample_pictures
+from boxpaint.training.probe import PlacementProbe
 from boxpaint.training.run_folder import SAMPLES, RunFolder
 from boxpaint.training.settings import RunSettings
+from boxpaint.training.survey import spread_over
 
 # A sample grid is due at each tenth of the budget, or each hour...
 GRID_SHARE, GRID_LONGEST_SECONDS = 0.1, 3600
 # ...but grids keep this far apart, and take at most this share of the time.
 GRID_SHORTEST_SECONDS, GRID_COST = 30, 0.05
+# Placement is judged on this many pixels of pictures.
+JUDGED_PIXELS, MOST_JUDGED = 12 * 128**2, 48
 
 
 class Keeper:
@@ -26,28 +35,28 @@ class Keeper:
         folder: RunFolder,
         settings: RunSettings,
         trainer: Trainer,
+        accelerator: Accelerator,
         codec: Codec,
-        shown: Dataset,
+        data: tuple[Dataset, Dataset],
         minutes: float,
     ) -> None:
-        self.folder, self.settings, self.trainer, self.shown, self.minutes = (
-            folder,
-            settings,
-            trainer,
-            shown,
-            minutes,
-        )
+        """`data` is the training photos and the held-out ones."""
+        self.folder, self.settings, self.trainer, self.minutes = folder, settings, trainer, minutes
+        self.accelerator = accelerator
+        self.photos, self.shown = data[0], data[1] or data[0]
+        # The shares of objects in their boxes at the last grid: in the model's pictures, and in the photos.
+        self.placement: tuple[float, float] | None = None
         self.model = TrainedModel(
             settings.model, cast(LayoutUNet, trainer.average), codec, trainer.machine.dtype
         )
         self.saved_at = self.grid_at = trainer.seconds
         self.grid_progress = settings.budget.progress(trainer.step, trainer.seconds)
         self.grid_gap: float = GRID_SHORTEST_SECONDS
-        trainer.machine.accelerator.init_trackers("logs")
+        self.accelerator.init_trackers("logs")
 
     def after_step(self, progress: float) -> None:
         trainer = self.trainer
-        trainer.machine.accelerator.log({"loss": trainer.losses[-1]}, trainer.step)
+        self.accelerator.log({"loss": trainer.losses[-1]}, trainer.step)
         if trainer.finished:
             return
         waited = trainer.seconds - self.grid_at
@@ -63,7 +72,7 @@ class Keeper:
         self._save()
         if self.trainer.finished:
             self._draw_grid()
-        for tracker in self.trainer.machine.accelerator.trackers:
+        for tracker in self.accelerator.trackers:
             tracker.finish()
 
     def _save(self) -> None:
@@ -72,9 +81,29 @@ class Keeper:
             draw_loss_curve(self.trainer.losses).save(file, "PNG")
         self.saved_at = self.trainer.seconds
 
+    @cached_property
+    def probe(self) -> PlacementProbe:
+        return PlacementProbe(self.photos)
+
+    def _record(self, placed: float | None, real: float | None) -> None:
+        if placed is None or real is None:
+            return
+        self.placement, trainer, path = (placed, real), self.trainer, self.folder.path / "placement.csv"
+        self.accelerator.log({"placement": placed}, trainer.step)
+        earlier = path.read_text() if path.exists() else "step,seconds,placed,placed_in_photos\n"
+        if f"\n{trainer.step}," not in earlier:
+            write_whole(path, f"{earlier}{trainer.step},{trainer.seconds:.0f},{placed:.3f},{real:.3f}\n")
+
     def _draw_grid(self) -> None:
         started = time.perf_counter()
-        grid = sample_grid(self.model, self.shown)
+        size = self.settings.model.size
+        samples = spread_over(self.shown, min(MOST_JUDGED, max(COLUMNS, JUDGED_PIXELS // math.prod(size))))
+        layouts = layouts_for(self.model, samples)
+        photos = [sample.open_image(size).resize(size, Image.Resampling.LANCZOS) for sample in samples]
+        pictures = sample_pictures(self.model, layouts)
+        self._record(self.probe.placed(layouts, pictures), self.probe.placed(layouts, photos))
+        shown = slice(0, COLUMNS * (stride := max(1, len(samples) // COLUMNS)), stride)
+        grid = sample_grid(layouts[shown], photos[shown], pictures[shown])
         with replacing(self.folder.path / SAMPLES / f"{self.trainer.step:07d}.png") as file:
             grid.save(file, "PNG")
         self.grid_at = self.trainer.seconds

@@ -38,6 +38,8 @@ class Trainer(Generic[Example]):
         self.micro_batch = machine.micro_batch or settings.batch_size
         self.losses: list[float] = []
         self.seconds = 0.0
+        # For examples, since this process started.
+        self.waited = 0.0
         # Where the rate's warm-up starts: 0, or the step at which a finished run was extended.
         self.warmup_start = 0
         self.finished = False
@@ -52,14 +54,17 @@ class Trainer(Generic[Example]):
         progress = budget.progress(self.step, self.seconds)
         if self.finished and progress < 1:
             self.warmup_start = self.step
-        share = self.machine.accelerator.process_index, self.machine.accelerator.num_processes
+        share = self.machine.share
         order = Batches(
             self.task.make_example, self.task.photos, self.settings.batch_size, self.settings.seed, *share
         )
         batches = order.starting_at(self.step, self.machine.workers)
         clock, stop = time.perf_counter(), False
         while progress < 1 and not stop:
-            loss = self._backward(next(batches))
+            asked = time.perf_counter()
+            examples = next(batches)
+            self.waited += time.perf_counter() - asked
+            loss = self._backward(examples)
             elapsed = time.perf_counter() - clock
             clock += elapsed
             loss, elapsed, stop = self._agree(loss, elapsed)
@@ -74,7 +79,7 @@ class Trainer(Generic[Example]):
         """Accumulates this process's share of the gradient, in smaller pieces if memory runs out."""
         while True:
             self.network.zero_grad()
-            key = self.step, self.machine.accelerator.process_index
+            key = self.step, self.machine.share[0]
             torch.manual_seed(stream(self.settings.seed, Purpose.STEP, *key).integers(2**32))  # For dropout.
             try:
                 starts = range(0, len(examples), self.micro_batch)
@@ -97,9 +102,9 @@ class Trainer(Generic[Example]):
 
     def _agree(self, loss: float, elapsed: float) -> tuple[float, float, bool]:
         """Sums gradients over processes once a step, so each may split its share in its own way."""
-        weights = list(self.network.parameters())
+        weights = [weight for weight in self.network.parameters() if weight.requires_grad]
         gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
-        processes = self.machine.accelerator.num_processes
+        processes = self.machine.share[1]
         facts = torch.tensor([loss, elapsed / processes, self.stop_requested])
         if processes > 1:
             flat = torch.cat([*(gradient.flatten() for gradient in gradients), facts.to(self.machine.device)])

@@ -12,11 +12,12 @@ from boxpaint.errors import BoxpaintError
 
 @dataclass(frozen=True)
 class Machine:
-    accelerator: Accelerator
     device: torch.device
     dtype: torch.dtype
     micro_batch: int | None
     workers: int
+    # This process's index among those that share each batch, and their number.
+    share: tuple[int, int] = (0, 1)
 
 
 def set_up_machine(
@@ -26,7 +27,7 @@ def set_up_machine(
     workers: int | None = None,
     tracker: str | None = None,
     log_folder: Path | None = None,
-) -> Machine:
+) -> tuple[Machine, Accelerator]:
     place = pick_device(device)
     try:
         accelerator = Accelerator(cpu=place.type == "cpu", log_with=tracker, project_dir=log_folder)
@@ -36,7 +37,16 @@ def set_up_machine(
         raise BoxpaintError(f"The tracker {tracker} is not installed. Install its package, or leave it out.")
     launched_with = {"bf16": "bfloat16", "fp16": "float16"}.get(accelerator.mixed_precision)
     precision = pick_dtype(dtype or launched_with or fastest_dtype(place))
-    if workers is None:
-        # On a CPU, workers would only take cores from the network.
-        workers = 0 if place.type == "cpu" else min(8, max(2, torch.get_num_threads()))
-    return Machine(accelerator, place, precision, micro_batch, workers)
+    workers = _usual_workers(place) if workers is None else workers
+    share = accelerator.process_index, accelerator.num_processes
+    return Machine(place, precision, micro_batch, workers, share), accelerator
+
+
+def lone_machine(device: torch.device) -> Machine:
+    """For a network that this process trains by itself, whatever launched it."""
+    return Machine(device, fastest_dtype(device), None, _usual_workers(device))
+
+
+def _usual_workers(device: torch.device) -> int:
+    # On a CPU, workers would only take cores from the network.
+    return 0 if device.type == "cpu" else min(8, max(2, torch.get_num_threads()))

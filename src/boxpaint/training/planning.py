@@ -8,7 +8,7 @@ from boxpaint.models.config import Recipe
 from boxpaint.models.folder import ModelSource
 from boxpaint.models.published import PUBLISHED
 from boxpaint.training.optimisation import Budget
-from boxpaint.training.recipes import default, paper
+from boxpaint.training.recipes import default, paper, student
 from boxpaint.training.recipes.draft import Brief
 from boxpaint.training.settings import Request, RunSettings
 from boxpaint.training.survey import data_digest, survey
@@ -24,7 +24,10 @@ def plan(
         raise BoxpaintError("The training photos have no objects. Check the labels with `boxpaint inspect`.")
     recipe, budget = _recipe(request, init), budget or _default_budget(request)
     brief = Brief(request, data, facts, init.config if init else None, budget, device)
-    draft = paper.draft(brief) if recipe == "paper" else default.draft(brief)
+    if request.passes:
+        draft = student.draft(brief, request.passes)
+    else:
+        draft = paper.draft(brief) if recipe == "paper" else default.draft(brief)
     return RunSettings(
         **draft._asdict(),
         budget=budget,
@@ -32,6 +35,7 @@ def plan(
         preset=request.preset,
         autoencoder=request.autoencoder or draft.model.codec.autoencoder,
         init=init.digest() if init else None,
+        passes=request.passes,
         photos=len(data),
         data_digest=data_digest(data),
     )

@@ -1,4 +1,4 @@
-"""`train`: start, resume or extend a run."""
+"""`train` and `distill`: start, resume or extend a run."""
 
 import signal
 import threading
@@ -11,29 +11,24 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, cast
 
-import torch
-
 from boxpaint.datasets import Dataset, read_for_training
 from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.folders import check_outside, locked
 from boxpaint.models.codecs import Codec
 from boxpaint.models.folder import AUTOENCODER_FOLDER, RUN_MODEL, ModelSource, find_trained_model
-from boxpaint.models.loading import load_network
 from boxpaint.networks.unet import LayoutUNet
-from boxpaint.seeding import Purpose, stream
-from boxpaint.training.examples import DenoisingLoss, Examples
-from boxpaint.training.fine_tuning import inherit
 from boxpaint.training.keeper import Keeper
-from boxpaint.training.loop import Task, Trainer
+from boxpaint.training.loop import Trainer
 from boxpaint.training.machine import Machine, set_up_machine
 from boxpaint.training.optimisation import Budget
 from boxpaint.training.planning import plan
 from boxpaint.training.run_folder import LATENTS, SAMPLES, RunFolder, changes
-from boxpaint.training.scenery import median_photo
 from boxpaint.training.settings import Request, RunSettings, make_request
 from boxpaint.training.survey import data_digest
+from boxpaint.training.tasks import make_task
 
 FilePath = str | PathLike[str]
+DEFAULT_PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -48,6 +43,8 @@ class Report:
     loss: float | None
     seconds: float
     progress: float
+    # At the last sample grid: the share of objects in their boxes, and that share in the real photos.
+    placement: tuple[float, float] | None = None
 
 
 def train(
@@ -84,26 +81,29 @@ def train(
     budget = None if steps is None and minutes is None else Budget.checked(asked, "train")
     init = find_trained_model(request.init, vocab) if request.init else None
     photos, held_out = read_for_training(data, split, images=images, protocol=protocol, ids=ids)
-    machine = set_up_machine(device, dtype, micro_batch, workers, tracker, folder.path)
-    leading = machine.accelerator.is_main_process
+    machine, accelerator = set_up_machine(device, dtype, micro_batch, workers, tracker, folder.path)
+    leading = accelerator.is_main_process
 
     with locked(folder.path, RUN_MODEL, SAMPLES, LATENTS) if leading else nullcontext():
         notes = _start_or_check(folder, request, photos, init, budget, machine) if leading else []
-        machine.accelerator.wait_for_everyone()
+        accelerator.wait_for_everyone()
         if (frozen := folder.settings()) is None:
             raise BoxpaintError(f"This machine does not see {folder.path}. Put it on a shared file system.")
         codec = Codec(frozen.model.codec, machine.device, folder.model)
         trainer = _trainer(folder, frozen, photos, init, codec, machine)
         cast(LayoutUNet, trainer.network).recompute_activations = gradient_checkpointing
 
+        keeper = Keeper(folder, frozen, trainer, accelerator, codec, (photos, held_out), save_minutes)
+
         def report() -> Report:
             loss = fmean(trainer.losses[-100:]) if trainer.losses else None
             progress = frozen.budget.progress(trainer.step, trainer.seconds)
-            return Report(frozen, notes, folder.model, trainer.step, loss, trainer.seconds, progress)
+            return Report(
+                frozen, notes, folder.model, trainer.step, loss, trainer.seconds, progress, keeper.placement
+            )
 
         with _stopping_on_signals(trainer):
             if leading:
-                keeper = Keeper(folder, frozen, trainer, codec, held_out or photos, save_minutes)
                 on_report(report())
                 for progress in trainer.run(frozen.budget):
                     on_report(report())
@@ -111,10 +111,20 @@ def train(
                 keeper.finish()
             else:
                 deque(trainer.run(frozen.budget), maxlen=0)
-        machine.accelerator.wait_for_everyone()
+        accelerator.wait_for_everyone()
     if report().progress < 1:
         raise KeyboardInterrupt
     return report()
+
+
+def distill(
+    model: FilePath, data: FilePath, out: FilePath, *, passes: int | None = None, **options: Any
+) -> Report:
+    """Trains a student that draws as `model` does in `passes` passes. The other keywords are `train`'s."""
+    earlier = RunFolder(Path(out)).settings()
+    if passes is None:
+        passes = (earlier and earlier.passes) or DEFAULT_PASSES
+    return train(data, out, init=model, passes=passes, **options)
 
 
 def _start_or_check(
@@ -161,18 +171,12 @@ def _trainer(
     codec: Codec,
     machine: Machine,
 ) -> Trainer:
-    torch.manual_seed(stream(settings.optimisation.seed, Purpose.WEIGHTS).integers(2**32))
-    network = LayoutUNet(settings.model.network)
-    if settings.init and not folder.has_checkpoint:
-        if init is None:
-            raise BoxpaintError(f"{folder.path} stopped before its first checkpoint. Give its --init again.")
-        inherit(network, settings.model, load_network(init), init.config)
-    if network.scenery and not folder.has_checkpoint:
-        height, width = (side * settings.model.factor for side in network.scenery.picture.shape[2:])
-        network.scenery.picture.copy_(codec.encode(median_photo(data, (width, height))[None]))
-    examples = Examples(data, settings)
-    loss = DenoisingLoss(network, codec, examples.objective, folder.path / LATENTS)
-    trainer = Trainer(Task(network, len(data), examples, loss), settings.optimisation, machine)
+    if settings.passes and init is None:
+        raise BoxpaintError(f"{folder.path} is a student's run. Resume it with `boxpaint distill`.")
+    if settings.init and init is None and not folder.has_checkpoint:
+        raise BoxpaintError(f"{folder.path} stopped before its first checkpoint. Give its --init again.")
+    task = make_task(settings, data, init, codec, machine.dtype, folder.path / LATENTS)
+    trainer = Trainer(task, settings.optimisation, machine)
     if folder.has_checkpoint:
         folder.restore(trainer)
     return trainer

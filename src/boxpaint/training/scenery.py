@@ -25,4 +25,4 @@ def median_photo(data: Dataset, size: tuple[int, int]) -> np.ndarray:
 
 
 def _photos(data: Dataset, size: tuple[int, int]) -> np.ndarray:
-    return np.stack([sample.open_image(size).resize(size) for sample in spread_over(data, COMPARED_PHOTOS)])
+    return np.array([sample.open_image(size).resize(size) for sample in spread_over(data, COMPARED_PHOTOS)])

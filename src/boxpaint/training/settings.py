@@ -12,7 +12,7 @@ from boxpaint.models.config import ModelConfig, Recipe, check_format_version
 from boxpaint.training.optimisation import Budget, Optimisation
 from boxpaint.validation import Record
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 
 
 class Augmentation(Record):
@@ -39,6 +39,8 @@ class Request(Record):
     window: PositiveInt | None = None
     autoencoder: str | None = None
     init: str | None = None
+    # Distils `init` into this many passes.
+    passes: int | None = Field(default=None, ge=1, le=4)
     network: dict[str, Any] = Field(default_factory=dict)
     optimisation: dict[str, Any] = Field(default_factory=dict)
     augmentation: dict[str, Any] = Field(default_factory=dict)
@@ -74,6 +76,8 @@ class RunSettings(Record):
     autoencoder: str | None
     # The digest of the model that the run started from.
     init: str | None
+    # For a student of that model.
+    passes: PositiveInt | None = None
     model: ModelConfig
     optimisation: Optimisation
     augmentation: Augmentation

@@ -29,7 +29,9 @@ def draft(brief: Brief) -> Draft:
         "prediction": "noise",
         "codec": codec,
         "size": (size, size),
-        "sampling": parent.sampling if parent else paper_sampling(preset.guidance),
+        "sampling": parent.sampling
+        if parent and not parent.student_levels
+        else paper_sampling(preset.guidance),
     }
     optimisation = Optimisation(
         batch_size=preset.batch_size,

@@ -1,0 +1,116 @@
+"""The difference between two layouts."""
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from boxpaint.layout.moving import carried
+from boxpaint.layout.regions import Region, box_array, overlaps
+from boxpaint.layout.types import Layout, LayoutObject, label_key
+
+Kind = Literal["added", "removed", "moved", "resized", "relabelled", "reshaped", "reordered"]
+# As a share of the canvas: a box that went through a file in pixels is still the same box.
+TOLERANCE = 1e-3
+# Two outlines of one object that agree by this much, box for box, are one outline.
+SAME_OUTLINE, OUTLINE_GRID = 0.9, (48, 48)
+
+
+class Change(NamedTuple):
+    kind: Kind
+    old: LayoutObject | None
+    new: LayoutObject | None
+
+    @property
+    def keeps_look(self) -> bool:
+        return self.kind in ("moved", "resized")
+
+
+class Difference(NamedTuple):
+    changes: list[Change]
+    unchanged: list[LayoutObject]
+
+
+def difference(source: Layout, target: Layout) -> Difference:
+    old, new = dict(enumerate(source.objects)), dict(enumerate(target.objects))
+    changes, unchanged = [], []
+    for first, second in _pairs(old, new):
+        if kind := _kind(first, second, target):
+            changes.append(Change(kind, first, second))
+        else:
+            unchanged.append(second)
+    changes += [Change("removed", item, None) for item in old.values()]
+    return Difference([*changes, *(Change("added", None, item) for item in new.values())], unchanged)
+
+
+def _pairs(
+    old: dict[int, LayoutObject], new: dict[int, LayoutObject]
+) -> Iterator[tuple[LayoutObject, LayoutObject]]:
+    """By id, by label and box, by box alone, then by label and nearest place. Takes the pairs out of both."""
+
+    def label(item: LayoutObject) -> str:
+        return label_key(item.label)
+
+    def pair_up(
+        key: Callable[[LayoutObject], Hashable], reach: float
+    ) -> Iterator[tuple[LayoutObject, LayoutObject]]:
+        groups: dict[Hashable, tuple[list[int], list[int]]] = {}
+        for side, items in enumerate((old, new)):
+            for index, item in items.items():
+                groups.setdefault(key(item), ([], []))[side].append(index)
+        groups.pop(None, None)
+        for firsts, seconds in groups.values():
+            for first, second in _nearest_first([old[i] for i in firsts], [new[i] for i in seconds], reach):
+                yield old.pop(firsts[first]), new.pop(seconds[second])
+
+    yield from pair_up(lambda item: None if item.id is None else str(item.id), np.inf)
+    yield from pair_up(lambda item: (label(item), item.box), 0)
+    yield from pair_up(label, TOLERANCE)
+    yield from pair_up(lambda item: True, TOLERANCE)
+    yield from pair_up(label, np.inf)
+
+
+def _nearest_first(
+    firsts: list[LayoutObject], seconds: list[LayoutObject], reach: float
+) -> Iterator[tuple[int, int]]:
+    if not firsts or not seconds:
+        return
+    boxes, others = (np.array([item.box for item in items], np.float32) for items in (firsts, seconds))
+    apart = np.stack([np.abs(others - box).max(1) for box in boxes])
+    ids, other_ids = (
+        np.array(["" if item.id is None else str(item.id) for item in items]) for items in (firsts, seconds)
+    )
+    # Two ids that differ name two objects, unless the box is the same.
+    strangers = (ids[:, None] != other_ids) & (ids != "")[:, None] & (other_ids != "") & (apart > TOLERANCE)
+    rows, columns = np.nonzero((apart <= reach) & ~strangers)
+    taken_rows, taken_columns = set(), set()
+    for at in np.argsort(apart[rows, columns], kind="stable"):
+        if (row := int(rows[at])) not in taken_rows and (column := int(columns[at])) not in taken_columns:
+            taken_rows.add(row)
+            taken_columns.add(column)
+            yield row, column
+            if len(taken_rows) == min(apart.shape):
+                return
+
+
+def _kind(old: LayoutObject, new: LayoutObject, target: Layout) -> Kind | None:
+    if (label_key(old.label), old.prompt, old.color) != (label_key(new.label), new.prompt, new.color):
+        return "relabelled"
+    if not _same_outline(old, new):
+        return "reshaped"
+    shift = np.subtract(new.box, old.box)
+    if np.abs(shift).max() > TOLERANCE:
+        return "moved" if np.abs(shift[2:] - shift[:2]).max() <= TOLERANCE else "resized"
+    if old.z != new.z and np.count_nonzero(overlaps(np.array([new.box]), box_array(target))) > 1:
+        return "reordered"
+    return None
+
+
+def _same_outline(old: LayoutObject, new: LayoutObject) -> bool:
+    """A plain box stands for any outline in it."""
+    if not (old.has_outline and new.has_outline) or (old.polygon, old.mask) == (new.polygon, new.mask):
+        return True
+    first, second = (
+        Region(new.box).coverage(item, OUTLINE_GRID) for item in (carried(old, old.box, new.box), new)
+    )
+    return np.minimum(first, second).sum() >= SAME_OUTLINE * np.maximum(first, second).sum()

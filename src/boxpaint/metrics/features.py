@@ -1,0 +1,139 @@
+"""The networks behind FID, KID and the Inception Score."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from boxpaint.metrics.weights import digest_of, fetching, has_hash, read_state
+
+REFERENCE = "reference"
+# The start of the published file's SHA-256, which its name carries too.
+REFERENCE_FILE_HASH = "6726825d"
+
+
+@dataclass(frozen=True)
+class FeatureNetwork:
+    name: str
+    digest: str
+    resize: str
+    width: int
+    run: Callable[[Sequence[Image.Image]], Tensor]
+    # From features to logits, without the bias, as the original Inception Score has it.
+    classifier: np.ndarray | None
+    is_reference: bool = False
+
+    @torch.inference_mode()
+    def __call__(self, images: Sequence[Image.Image]) -> np.ndarray:
+        return self.run(images).float().cpu().numpy()
+
+
+def load_features(name: str, device: torch.device) -> FeatureNetwork:
+    """`reference`, that network's file, `timm/NAME`, or a transformers vision model."""
+    if name == REFERENCE or Path(name).is_file():
+        with fetching("the reference Inception", "Give --features its weights-inception-2015-12-05 file."):
+            return _reference(None if name == REFERENCE else Path(name), device)
+    with fetching(name, "Give --features reference, timm/NAME or a transformers vision model."):
+        return _timm(name, device) if name.startswith("timm/") else _transformers(name, device)
+
+
+def _reference(file: Path | None, device: torch.device) -> FeatureNetwork:
+    from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3, FeatureExtractorInceptionV3
+
+    state = (
+        read_state(file)
+        if file
+        else torch.hub.load_state_dict_from_url(
+            URL_INCEPTION_V3, map_location="cpu", check_hash=True, weights_only=True
+        )
+    )
+    # torch-fidelity would run any code in the user's file, so it gets a clean copy.
+    with tempfile.TemporaryDirectory() as folder:
+        torch.save(state, copy := Path(folder, "inception.pt"))
+        network = FeatureExtractorInceptionV3("inception", ["2048"], str(copy)).to(device)
+
+    def run(images: Sequence[Image.Image]) -> Tensor:
+        pixels = [pixel_tensor(image).to(device) for image in images]
+        alike = len({image.size for image in images}) == 1
+        return torch.cat([network(batch)[0] for batch in ([torch.cat(pixels)] if alike else pixels)])
+
+    published = not file or has_hash(file, REFERENCE_FILE_HASH)
+    name = (
+        "inception-2015-12-05" if published else f"the reference Inception's shape, from {file and file.name}"
+    )
+    resize = "to 299x299, bilinear as in TensorFlow 1"
+    return FeatureNetwork(name, digest_of(network), resize, 2048, run, _matrix(network.fc), published)
+
+
+def _timm(name: str, device: torch.device) -> FeatureNetwork:
+    network = timm.create_model(name.removeprefix("timm/"), pretrained=True).eval()
+    stated, digest = timm.data.resolve_model_data_config(network), digest_of(network)
+    network.to(device, memory_format=torch.channels_last)
+    side, head = stated["input_size"][1], network.get_classifier()
+
+    def run(images: Sequence[Image.Image]) -> Tensor:
+        pixels = _normalised(images, side, stated["mean"], stated["std"], device)
+        return network.forward_head(network.forward_features(pixels), pre_logits=True)
+
+    classifier = _matrix(head) if isinstance(head, nn.Linear) else None
+    return FeatureNetwork(name, digest, _resize_note(side), network.head_hidden_size, run, classifier)
+
+
+def _transformers(name: str, device: torch.device) -> FeatureNetwork:
+    from transformers import AutoImageProcessor, AutoModel
+
+    network, stated = (
+        AutoModel.from_pretrained(name).eval().to(device),
+        AutoImageProcessor.from_pretrained(name),
+    )
+    side = 224
+
+    def run(images: Sequence[Image.Image]) -> Tensor:
+        pixels = _normalised(images, side, stated.image_mean, stated.image_std, device)
+        return network(pixel_values=pixels).pooler_output.flatten(1)
+
+    with torch.inference_mode():
+        width = run([Image.new("RGB", (side, side))]).shape[1]
+    return FeatureNetwork(
+        Path(name).name if Path(name).is_dir() else name,
+        digest_of(network),
+        _resize_note(side),
+        width,
+        run,
+        None,
+    )
+
+
+def pixel_tensor(image: Image.Image) -> Tensor:
+    """(1, 3, height, width) bytes."""
+    return torch.from_numpy(np.array(image)).permute(2, 0, 1)[None]
+
+
+def _normalised(
+    images: Sequence[Image.Image],
+    side: int,
+    mean: Sequence[float],
+    spread: Sequence[float],
+    device: torch.device,
+) -> Tensor:
+    scaled = [
+        F.interpolate(pixel_tensor(image).to(device) / 255, (side, side), mode="bicubic", antialias=True)
+        for image in images
+    ]
+    shift, scale = (torch.tensor(values, device=device)[:, None, None] for values in (mean, spread))
+    return (torch.cat(scaled).clamp(0, 1) - shift) / scale
+
+
+def _resize_note(side: int) -> str:
+    return f"to {side}x{side}, bicubic with antialiasing"
+
+
+def _matrix(layer: nn.Linear) -> np.ndarray:
+    return layer.weight.detach().cpu().numpy().T

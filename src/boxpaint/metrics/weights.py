@@ -1,0 +1,51 @@
+"""The weights of the networks that judge pictures: where they come from, and their hashes."""
+
+import hashlib
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from platformdirs import user_cache_path
+from torch import Tensor, nn
+
+from boxpaint.errors import BoxpaintError
+from boxpaint.models.weights import read_weights
+
+
+def cache_folder() -> Path:
+    return user_cache_path("boxpaint") / "eval"
+
+
+def digest_of(network: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for _, tensor in sorted(network.state_dict().items()):
+        digest.update(tensor.detach().cpu().float().numpy().tobytes())
+    return digest.hexdigest()
+
+
+def has_hash(path: Path, start: str) -> bool:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().startswith(start)
+
+
+def read_state(path: Path) -> dict[str, Tensor]:
+    if path.suffix.lower() == ".safetensors":
+        return read_weights(path)
+    try:
+        return dict(torch.load(path, "cpu", weights_only=True))
+    except (RuntimeError, ValueError, TypeError, EOFError, pickle.UnpicklingError):
+        raise BoxpaintError(f"{path} is cut short, or is not a file of weights. Download it again.") from None
+
+
+@contextmanager
+def fetching(name: object, remedy: str) -> Iterator[None]:
+    """No other network ever takes the place of one that does not load."""
+    try:
+        yield
+    except (BoxpaintError, ModuleNotFoundError):
+        raise
+    except Exception as error:  # Each hub raises those of its own HTTP library.
+        reason = str(error).strip().partition("\n")[0]
+        raise BoxpaintError(f"Could not load {name}: {reason} {remedy}") from None

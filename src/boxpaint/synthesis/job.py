@@ -1,0 +1,160 @@
+"""`synth`: all checks first, then the pictures that are still missing, then the labels."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, PositiveInt
+
+from boxpaint.datasets import read_for_training
+from boxpaint.errors import BoxpaintError
+from boxpaint.jobs.folders import check_outside
+from boxpaint.jobs.sharing import shared_folder
+from boxpaint.layout import Layout
+from boxpaint.models.config import ModelConfig
+from boxpaint.models.folder import find_model
+from boxpaint.rendering.orders import Options, Order
+from boxpaint.synthesis.folder import SUBFOLDERS, SYNTH_FORMAT, Format, SynthFolder
+from boxpaint.synthesis.layouts import LayoutSampler
+from boxpaint.training.survey import data_digest
+from boxpaint.validation import Record
+
+FilePath = str | PathLike[str]
+# Layouts are drawn this many at a time, so that those of one size share batches.
+RUN_LENGTH = 32
+
+
+class Plan(Record):
+    n: int = Field(ge=1, lt=2**32)
+    format: Format
+    rare: float = Field(ge=0, le=1)
+    into_photos: bool
+    merge: bool
+    detector_steps: PositiveInt
+
+
+@dataclass(frozen=True)
+class Summary:
+    folder: Path
+    pictures: int
+    real_photos: int
+    # By label.
+    objects: dict[str, int]
+    dropped: int
+    # For `missing`, `extra` and `other`: how many of the dropped pictures had that fault, by label.
+    faults: dict[str, dict[str, int]]
+    notes: list[str]
+
+
+def synthesize(
+    data: FilePath,
+    out: FilePath,
+    *,
+    model: Any,
+    n: int,
+    format: str = "coco",
+    rare: float = 0,
+    into_photos: bool = False,
+    merge: bool = False,
+    check: bool = False,
+    detector: str | None = None,
+    detector_steps: int = 1200,
+    overwrite: bool = False,
+    split: str | None = None,
+    images: FilePath | None = None,
+    protocol: str | None = None,
+    ids: FilePath | None = None,
+    vocab: FilePath | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    batch_size: int | None = None,
+    on_progress: Callable[[float, str], None] = lambda share, text: None,
+    **sampling: Any,
+) -> Summary:
+    """Writes `n` new labelled pictures in the manner of `data`'s train split. The same call again resumes.
+
+    The keywords are the options of `boxpaint synth`. `sampling` takes `seed`, `size`, `steps` and the like.
+    """
+    plan = Plan.checked(
+        {key: value for key, value in locals().items() if key in Plan.model_fields}, "options"
+    )
+    options = Options.checked({key: value for key, value in sampling.items() if value is not None}, "options")
+    check_outside(Path(out), Path(data))
+    source = find_model(model, vocab)
+    photos, _ = read_for_training(data, split, images=images, protocol=protocol, ids=ids)
+    if not (labels := sorted({shape.label for entry in photos.entries for shape in entry.shapes})):
+        raise BoxpaintError("The training photos have no objects. Check the labels with `boxpaint inspect`.")
+    every_class = Layout(objects=[{"label": label, "box": (0, 0, 1, 1)} for label in labels])
+    order = Order([every_class], options, source.config)
+    order.check(every_class, f"The classes of {data}")
+    outlines = not isinstance(source.config, ModelConfig) or source.config.network.masks
+    sampler = LayoutSampler(photos, rare, outlines)
+
+    from boxpaint.rendering.pipeline import Pipeline
+    from boxpaint.synthesis.maker import Maker
+
+    pipeline, folder = Pipeline(source, device, dtype), SynthFolder(Path(out), plan.format)
+    checked = check or detector is not None
+    manifest = {
+        "format_version": SYNTH_FORMAT,
+        "model": pipeline.name,
+        "weights": pipeline.digest,
+        "data": data_digest(photos),
+        "pictures": n,
+        **plan.model_dump(exclude={"n", "detector_steps"}),
+        "check": [detector and Path(detector).name, detector_steps] if checked else None,
+        **options.model_dump(mode="json", include={"size", "negative"}),
+        **order.settings(),
+        "dtype": pipeline.precision,
+    }
+
+    def judge() -> Any:
+        from boxpaint.metrics.judges import choose_judge
+
+        return choose_judge(
+            detector, labels, lambda: photos, detector_steps, pipeline.model.device, on_progress
+        )
+
+    with shared_folder(folder.path, SUBFOLDERS) as team:
+        if team.leads:
+            folder.claim(manifest, overwrite)
+            # One process trains the detector, and the others then find it in the cache.
+            chosen = judge() if checked else None
+        team.wait()
+        if not team.leads:
+            chosen = judge() if checked else None
+        maker, mine = (
+            Maker(pipeline, sampler, options, into_photos, chosen, batch_size),
+            team.share_of(range(n)),
+        )
+        done, missing = sum(map(folder.has, mine)), (number for number in mine if not folder.has(number))
+        on_progress(done / max(1, len(mine)), f"{done:,} of {len(mine):,}")
+        while run := list(islice(missing, max(RUN_LENGTH, batch_size or 0))):
+            for made in maker.make(run):
+                folder.save(*made)
+                done += 1
+                on_progress(done / len(mine), f"{done:,} of {len(mine):,}")
+        team.wait()
+        if not all(map(folder.has, range(n))):
+            raise BoxpaintError(f"Pictures are missing from {folder.path}. All machines must share it.")
+        if team.leads:
+            folder.finish(n, photos.classes, photos if merge else None)
+    return _summary(folder, n, len(photos) if merge else 0, photos.problems)
+
+
+def _summary(folder: SynthFolder, count: int, real_photos: int, notes: list[str]) -> Summary:
+    objects: Counter[str] = Counter()
+    faults: dict[str, Counter[str]] = defaultdict(Counter)
+    dropped = 0
+    for receipt in folder.receipts(count):
+        objects.update(item["label"] for item in receipt["layout"]["objects"])
+        dropped += len(receipt["dropped"])
+        for attempt in receipt["dropped"]:
+            for kind, labels in attempt.items():
+                faults[kind].update(set(labels))
+    by_kind = {kind: dict(counts.most_common()) for kind, counts in faults.items()}
+    return Summary(folder.path, count, real_photos, dict(objects.most_common()), dropped, by_kind, notes)

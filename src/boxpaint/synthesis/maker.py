@@ -1,0 +1,116 @@
+"""Making the pictures of a `synth` job, each from its number alone."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from PIL import Image
+
+from boxpaint.errors import BoxpaintError
+from boxpaint.layout import Layout
+from boxpaint.metrics.judges import Judge
+from boxpaint.rendering.edits import Edit, EditOptions
+from boxpaint.rendering.orders import Options, Order, Picture
+from boxpaint.rendering.pipeline import Pipeline
+from boxpaint.seeding import Purpose, stream
+from boxpaint.synthesis.checking import check_labels
+from boxpaint.synthesis.layouts import LayoutSampler
+
+# Attempt `a` at picture `k` is numbered `k + a * ATTEMPT_STRIDE`, for its layout and its noise.
+ATTEMPT_STRIDE, MOST_ATTEMPTS = 2**32, 60
+
+
+class Attempt(NamedTuple):
+    number: int
+    image: Image.Image
+    labels: Layout
+    # The real photo that was painted into, with its layout.
+    before: tuple[Image.Image, Layout] | None = None
+    # Why it is no use, whatever a detector says.
+    fault: str | None = None
+
+
+class Made(NamedTuple):
+    number: int
+    image: Image.Image
+    labels: Layout
+    # For each attempt that was dropped, the labels that were `missing` and `extra`.
+    dropped: list[dict[str, list[str]]]
+
+
+@dataclass(frozen=True)
+class Maker:
+    pipeline: Pipeline
+    sampler: LayoutSampler
+    options: Options
+    into_photos: bool
+    judge: Judge | None
+    batch_size: int | None
+
+    def make(self, numbers: Sequence[int]) -> Iterator[Made]:
+        """A dropped picture is drawn again with a new layout, so no number is left out."""
+        dropped: dict[int, list[dict[str, list[str]]]] = {number: [] for number in numbers}
+        for attempt in range(MOST_ATTEMPTS):
+            tries = [number + attempt * ATTEMPT_STRIDE for number in dropped]
+            for tried in map(self._painted, tries) if self.into_photos else self._drawn(tries):
+                number, (labels, faults) = tried.number % ATTEMPT_STRIDE, self._checked(tried)
+                if faults:
+                    dropped[number].append(faults)
+                else:
+                    yield Made(number, tried.image, labels, dropped.pop(number))
+            if not dropped:
+                return
+        number, attempts = dropped.popitem()
+        causes = Counter(
+            f"{kind} {name}" for faults in attempts for kind, names in faults.items() for name in names
+        )
+        raise BoxpaintError(
+            f"All {MOST_ATTEMPTS} attempts at picture {number} were dropped, mostly for:"
+            f" {causes.most_common(1)[0][0]}. Train the model or the detector longer,"
+            " or leave out --check or --into-photos."
+        )
+
+    def _drawn(self, numbers: list[int]) -> Iterator[Attempt]:
+        layouts = [self.sampler.draw(stream(self.options.seed, Purpose.LAYOUT, number)) for number in numbers]
+        order = Order(layouts, self.options, self.pipeline.config)
+        pictures = [
+            Picture(number, order.with_options(layout))
+            for number, layout in zip(numbers, layouts, strict=True)
+        ]
+        for picture in pictures:
+            order.check(picture.layout, "A new layout")
+        for (number, layout), image, blocked, _ in self.pipeline.draw(order, pictures, self.batch_size):
+            yield Attempt(number, image, layout, fault="the safety checker" if blocked else None)
+
+    def _painted(self, number: int) -> Attempt:
+        random = stream(self.options.seed, Purpose.LAYOUT, number)
+        index, added = self.sampler.additions(random)
+        sample = self.sampler.data[index]
+        photo = sample.open_image()
+        photo = photo.resize(self.options.size or photo.size, Image.Resampling.LANCZOS)
+        source = sample.layout.changed(size=photo.size, prompt=None)
+        if not added:
+            return Attempt(number, photo, source, fault="no free place")
+        source = source if self.sampler.outlines else source.without_outlines()
+        target = source.changed(objects=[*source.objects, *(one.item for one in added)])
+        options = EditOptions.checked(
+            dict(self.options) | {"size": None, "seed": int(random.integers(2**63))}, "options"
+        )
+        edit = Edit(photo, source, target, options, self.pipeline.config)
+        edit.check("A new layout")
+        (drawn,) = self.pipeline.draw_edit(edit, "A new layout", self.batch_size)
+        return Attempt(
+            number, drawn.image, target, (photo, source), "the safety checker" if drawn.blocked else None
+        )
+
+    def _checked(self, tried: Attempt) -> tuple[Layout, dict[str, list[str]]]:
+        if tried.fault:
+            return tried.labels, {"other": [tried.fault]}
+        if self.judge is None:
+            return tried.labels, {}
+        before = tried.before and (tried.before[1], self.judge.detect(tried.before[0]))
+        labels, missing, extra = check_labels(
+            tried.labels, self.judge.detect(tried.image), self.judge.labels, before
+        )
+        return labels, {kind: names for kind, names in (("missing", missing), ("extra", extra)) if names}

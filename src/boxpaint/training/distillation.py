@@ -1,0 +1,61 @@
+"""Distillation: one step of the student lands where several guided steps of its teacher do.
+
+The teacher starts from the student's own samples, so the student learns on the path that it will take.
+"""
+
+from collections.abc import Sequence
+from itertools import islice, pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from boxpaint.diffusion.denoiser import CLEAN
+from boxpaint.diffusion.guidance import Guided
+from boxpaint.diffusion.schedules import FixedLevels, schedule_for
+from boxpaint.diffusion.solvers import multistep
+from boxpaint.models.config import ModelConfig
+from boxpaint.models.trained import TrainedModel
+from boxpaint.training.examples import Example
+
+TEACHER_STEPS = 12, 24
+# Below 1, the noisy steps are longer, and the last one, which draws all fine detail, is short.
+SPACING = 0.8
+
+
+def stretches(teacher: ModelConfig, passes: int) -> list[list[float]]:
+    """For each step of the student, the log-SNRs at which the teacher is evaluated."""
+    steps = int(np.clip(teacher.sampling.steps, *TEACHER_STEPS))
+    levels = [level.log_snr for level in schedule_for(teacher.prediction).levels(steps)]
+    edges = (round(steps * (index / passes) ** SPACING) for index in range(passes + 1))
+    return [levels[start:end] for start, end in pairwise(edges)]
+
+
+class DistillationLoss:
+    def __init__(self, student: TrainedModel, teacher: TrainedModel) -> None:
+        self.student, self.teacher = student, teacher
+        self.stretches = stretches(teacher.config, student.config.sampling.steps)
+
+    def __call__(self, examples: Sequence[Example]) -> Tensor:
+        student, teacher, schedule = self.student, self.teacher, self.teacher.schedule
+        x = torch.from_numpy(np.stack([example.noise for example in examples])).to(student.device)
+        scenes, frames = [example.scene for example in examples], [example.frame for example in examples]
+        draw, sampling = student.denoiser(scenes, frames, *x.shape[2:]), teacher.config.sampling
+        with torch.no_grad():
+            conditional = teacher.denoiser(scenes, frames, *x.shape[2:])
+            paired = teacher.denoiser(scenes + [None] * len(x), 2 * frames, *x.shape[2:])
+        teach = Guided(conditional, paired, sampling.guidance, sampling.guided_range)
+
+        losses = []
+        for stretch, following in pairwise([*self.stretches, []]):
+            now, to = schedule.at(stretch[0]), schedule.at(following[0]) if following else CLEAN
+            with torch.no_grad():
+                path = FixedLevels(schedule, [*stretch, *following[:1]])
+                *_, last = islice(multistep(teach, x, path, len(stretch), x.clone), len(stretch))
+            kept, gain = now.weights_toward(to)
+            clean = draw(x, now).clean
+            losses.append(
+                (clean - (last.sample - kept * x) / gain).square().mean() / max(now.sigma, 0.5) ** 2
+            )
+            x = kept * x + gain * clean.detach()
+        return torch.stack(losses).mean()

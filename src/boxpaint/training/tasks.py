@@ -1,0 +1,43 @@
+"""From a run's settings to the network and the loss that it starts with."""
+
+import copy
+from pathlib import Path
+
+import torch
+
+from boxpaint.datasets import Dataset
+from boxpaint.models.codecs import Codec
+from boxpaint.models.folder import ModelSource
+from boxpaint.models.loading import load_network
+from boxpaint.models.trained import TrainedModel
+from boxpaint.networks.unet import LayoutUNet
+from boxpaint.seeding import Purpose, stream
+from boxpaint.training.distillation import DistillationLoss
+from boxpaint.training.examples import DenoisingLoss, Example, Examples
+from boxpaint.training.fine_tuning import inherit
+from boxpaint.training.loop import Task
+from boxpaint.training.scenery import median_photo
+from boxpaint.training.settings import RunSettings
+
+
+def make_task(
+    settings: RunSettings,
+    data: Dataset,
+    init: ModelSource | None,
+    codec: Codec,
+    dtype: torch.dtype,
+    latents: Path,
+) -> Task[Example]:
+    torch.manual_seed(stream(settings.optimisation.seed, Purpose.WEIGHTS).integers(2**32))
+    network, examples = LayoutUNet(settings.model.network), Examples(data, settings)
+    if init and settings.passes:
+        network = load_network(init)
+        teacher = TrainedModel(init.config, copy.deepcopy(network).to(codec.device), codec, dtype)
+        loss = DistillationLoss(TrainedModel(settings.model, network, codec, dtype), teacher)
+        return Task(network, len(data), examples, loss)
+    if init:
+        inherit(network, settings.model, load_network(init), init.config)
+    if network.scenery:
+        height, width = (side * settings.model.factor for side in network.scenery.picture.shape[2:])
+        network.scenery.picture.copy_(codec.encode(median_photo(data, (width, height))[None]))
+    return Task(network, len(data), examples, DenoisingLoss(network, codec, examples.objective, latents))
