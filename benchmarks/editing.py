@@ -20,6 +20,7 @@ from boxpaint import Layout, LayoutObject
 from boxpaint.datasets import Dataset, read_for_training
 from boxpaint.devices import pick_device
 from boxpaint.layout import Box
+from boxpaint.layout.depth import area
 from boxpaint.layout.drawing import draw_layout, sheet
 from boxpaint.layout.regions import areas, box_array, overlaps, shared_areas
 from boxpaint.metrics.judges import Judge, choose_judge
@@ -43,6 +44,15 @@ def is_free(box: np.ndarray, others: np.ndarray) -> bool:
     return bool(box.min() >= 0 and box.max() <= 1 and covered.sum() <= MOST_OVERLAP)
 
 
+def is_whole(item: LayoutObject) -> bool:
+    """Rather than cut by the photo's edge."""
+    return min(item.box) > 0.01 and max(item.box) < 0.99
+
+
+def side_of(box: Box) -> float:
+    return area(box) ** 0.5
+
+
 def somewhere(like: Box, others: np.ndarray, random: np.random.Generator) -> np.ndarray | None:
     sides = np.subtract(like[2:], like[:2])
     boxes = (np.append(corner, corner + sides) for corner in random.random((300, 2)) * (1 - sides))
@@ -52,8 +62,14 @@ def somewhere(like: Box, others: np.ndarray, random: np.random.Generator) -> np.
 def trials(kind: str, data: Dataset, judge: Judge, random: np.random.Generator) -> Iterator[Trial]:
     """Each class that a photo shows is as likely to be picked."""
     sides: dict[str, list[float]] = {}
-    for item in (item for sample in data for item in sample.layout.objects):
-        sides.setdefault(item.label, []).append(areas(np.array([item.box]))[0] ** 0.5)
+    for item in (item for sample in data for item in sample.layout.objects if is_whole(item)):
+        sides.setdefault(item.label, []).append(side_of(item.box))
+    # The detector takes size for a sign of the class, so it can judge only sizes that the class has.
+    usual = {label: np.percentile(values, (1, 99)) for label, values in sides.items()}
+
+    def labels_for(box: Box) -> list[str]:
+        return [label for label, (least, most) in usual.items() if least <= side_of(box) <= most]
+
     for sample in cycle(data):
         photo, source = sample.open_image(), sample.layout.without_outlines()
         boxes = box_array(source)
@@ -63,12 +79,8 @@ def trials(kind: str, data: Dataset, judge: Judge, random: np.random.Generator) 
             if (row > 0.5).sum() > 1
         }
         seen = [one.item for one in match(source, judge.detect(photo)).verdicts if one.found]
-        # One that the edge cuts cannot be carried whole.
-        seen = [
-            item
-            for item in seen
-            if min(item.box) > 0.01 and max(item.box) < 0.99 and item.box not in repeated
-        ]
+        seen = [item for item in seen if is_whole(item) and item.box not in repeated]
+        seen = [item for item in seen if kind != "relabel" or set(labels_for(item.box)) - {item.label}]
         if not seen:
             continue
         label = random.choice(sorted({item.label for item in seen}))
@@ -82,14 +94,9 @@ def trials(kind: str, data: Dataset, judge: Judge, random: np.random.Generator) 
             middle, scale = np.tile(box.reshape(2, 2).mean(0), 2), random.choice([0.68, 1.45])
             new_box = middle + scale * (box - middle)
             fits = is_free(new_box, box_array(source.changed(objects=rest))) or scale < 1
-            new_box = new_box if fits and areas(new_box[None])[0] ** 0.5 >= min(sides[label]) else None
+            new_box = new_box if fits and label in labels_for(tuple(new_box)) else None
         elif kind == "relabel":
-            side = areas(box[None])[0] ** 0.5
-            # To a class that has objects of this size.
-            others = [
-                name for name, all_ in sides.items() if name != label and min(all_) <= side <= max(all_)
-            ]
-            label, new_box = (random.choice(others), box) if others else (label, None)
+            label = random.choice([other for other in labels_for(old.box) if other != label])
         if new_box is not None:
             new = None if kind == "remove" else LayoutObject(label=label, box=tuple(new_box))
             target = source.changed(

@@ -20,18 +20,18 @@ import boxpaint
 from boxpaint.datasets import Dataset, Sample
 from boxpaint.datasets.writers import write_coco
 from boxpaint.devices import pick_device
+from boxpaint.layout.regions import pixel_box
 from boxpaint.metrics.detector import OPTIMISATION, Detector
 from boxpaint.metrics.scorecard import Scorecard
-from boxpaint.rendering.cutouts import pixel_box
 from boxpaint.synthesis.layouts import LayoutSampler
 from boxpaint.training.machine import lone_machine
 
 PHOTOS, PICTURES, RARE = 50, 300, 0.5
 BATCH_SIZE = 8
 SYNTH: dict[str, dict[str, Any]] = {
-    "synth": {},
-    "into-photos": {"into_photos": True},
-    "checked": {"check": True, "detector_steps": 200},
+    "synth": {"rare": RARE},
+    "unguided": {"rare": 1, "guidance": 1, "steps": 6},
+    "into-photos": {"rare": RARE, "into_photos": True, "steps": 6},
 }
 
 
@@ -71,9 +71,7 @@ def training_set(arm: str, data: Path, out: Path, ids: Path) -> Dataset:
             if not (out / "generator/model").exists():
                 boxpaint.train(data, out / "generator", ids=ids, any_orientation=True)
             print(
-                boxpaint.synthesize(
-                    data, folder, model=out / "generator", n=PICTURES, ids=ids, rare=RARE, **SYNTH[arm]
-                )
+                boxpaint.synthesize(data, folder, model=out / "generator", n=PICTURES, ids=ids, **SYNTH[arm])
             )
     made = boxpaint.read_dataset(folder / "annotations.json")
     return replace(real, entries=real.entries * (len(made) // len(real)) + made.entries)

@@ -8,6 +8,7 @@ from PIL import Image
 from boxpaint.layout.types import Box, Layout, LayoutObject
 
 WHOLE: Box = (0, 0, 1, 1)
+Pixels = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -80,3 +81,9 @@ def shared_areas(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def areas(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, 2:] - boxes[:, :2]).clip(min=0).prod(-1)
+
+
+def pixel_box(box: Box, size: tuple[int, int]) -> Pixels:
+    """At least one pixel."""
+    x0, y0 = min(round(box[0] * size[0]), size[0] - 1), min(round(box[1] * size[1]), size[1] - 1)
+    return x0, y0, max(round(box[2] * size[0]), x0 + 1), max(round(box[3] * size[1]), y0 + 1)

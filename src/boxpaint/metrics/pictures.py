@@ -16,7 +16,7 @@ from boxpaint.jobs.manifests import read_manifest
 from boxpaint.jobs.picture_folder import IMAGES, JOB_FORMAT, MANIFEST, PictureFolder
 from boxpaint.layout import Layout, LayoutObject
 from boxpaint.layout.image_file import open_image
-from boxpaint.rendering.cutouts import pixel_box
+from boxpaint.layout.regions import pixel_box
 from boxpaint.rendering.record import origin_of, read_record
 
 

@@ -2,13 +2,15 @@
 
 from typing import Literal, TypeVar
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from boxpaint.networks import winograd
 from boxpaint.networks.config import NORM_GROUPS, NetworkConfig
 
 Resampling = Literal["up", "down"]
-Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
+Layer = TypeVar("Layer", bound=nn.Module)
 
 
 class PositionNorm(nn.LayerNorm):
@@ -61,15 +63,43 @@ class ResidualBlock(nn.Module):
         super().__init__()
         self.direction = direction
         self.norm_in = image_norm(inputs, config)
-        self.conv_in = nn.Conv2d(inputs, outputs, 3, padding=1)
+        self.conv_in = winograd.Conv(inputs, outputs)
         self.modulation = nn.Linear(4 * config.width, 2 * outputs)
         self.norm_out = image_norm(outputs, config)
         self.dropout = nn.Dropout(config.dropout)
-        self.conv_out = zeroed(nn.Conv2d(outputs, outputs, 3, padding=1))
+        self.conv_out = zeroed(winograd.Conv(outputs, outputs))
         self.skip = nn.Identity() if inputs == outputs else nn.Conv2d(inputs, outputs, 1)
 
     def forward(self, x: Tensor, embedding: Tensor) -> Tensor:
+        scale, shift = self.modulation(embedding).chunk(2, dim=1)
+        resampled = resample(x, self.direction)
+        if not self.training and winograd.pays(resampled, self.conv_in.out_channels):
+            return self._by_winograd(x, resampled, scale, shift)
         h = self.conv_in(resample(F.silu(self.norm_in(x)), self.direction))
-        scale, shift = self.modulation(embedding)[..., None, None].chunk(2, dim=1)
-        h = self.dropout(F.silu(self.norm_out(h) * (1 + scale) + shift))
-        return self.skip(resample(x, self.direction)) + self.conv_out(h)
+        h = torch.addcmul(shift[..., None, None], self.norm_out(h), 1 + scale[..., None, None])
+        return self.skip(resampled) + self.conv_out(self.dropout(F.silu(h)))
+
+    def _by_winograd(self, x: Tensor, resampled: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+        """The same, with each norm and activation applied to a strip as it is convolved."""
+        if self.direction == "down":
+            h = self.conv_in(resample(F.silu(self.norm_in(x), inplace=True), "down"))
+        else:
+            h = self.conv_in.after_silu(*as_affine(self.norm_in, resampled))
+        h, gain, offset = as_affine(self.norm_out, h)
+        return self.conv_out.after_silu(
+            h, gain * (1 + scale), offset * (1 + scale) + shift, self.skip(resampled)
+        )
+
+
+def as_affine(norm: nn.Module, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """`norm(x)` as a tensor, and a gain and an offset for each sample's channels."""
+    if not isinstance(norm, nn.GroupNorm):
+        return norm(x), x.new_ones(x.shape[:2]), x.new_zeros(x.shape[:2])
+    # Batch norm's kernel reads a channels-last tensor many times as fast as `var_mean` does.
+    moments = [torch.stack(torch.batch_norm_update_stats(sample, None, None, 0)) for sample in x.split(1)]
+    means, variances = torch.stack(moments, dim=1).unflatten(2, (norm.num_groups, -1))
+    spread, mean = torch.var_mean(means, dim=2, correction=0, keepdim=True)
+    gain = (
+        norm.weight.view(norm.num_groups, -1) * (variances.mean(2, keepdim=True) + spread + norm.eps).rsqrt()
+    )
+    return x, gain.flatten(1), norm.bias - (mean * gain).flatten(1)

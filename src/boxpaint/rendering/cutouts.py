@@ -9,22 +9,24 @@ from PIL import Image, ImageChops, ImageFilter
 from boxpaint.layout import Box, LayoutObject
 from boxpaint.layout.depth import area, shared_area
 from boxpaint.layout.moving import carried
-from boxpaint.layout.regions import WHOLE
-from boxpaint.rendering.windows import Pixels
+from boxpaint.layout.regions import WHOLE, Pixels
 
-# The matte is found at this side. An object is where the picture differs from the cleared one by this
-# share of the box's upper quartile.
-MATTE_SIDE, MATTE_CONTRAST = 64, 0.35
+# The matte is found on a square grid, over the box and this share of it around.
+MATTE_SIDE, RIM = 72, 0.06
+# An object is where the picture differs from the cleared one: by this many times as much as the rim does,
+# and by these grey levels. Where its contrast is hardly more than that, the ground is too busy to tell.
+OVER_RIM, LEAST_CONTRAST, CLEAR_CONTRAST = 2.5, 7, 1.5
 # A box's corners mostly hold other things: |x|^n + |y|^n <= 1.
 ROUNDNESS = 2.5
 
 
 class Cutout(NamedTuple):
-    """In its new box."""
-
-    box: Pixels
+    # Its new place, which may reach beyond the picture.
+    corner: tuple[int, int]
     pixels: Image.Image
     matte: Image.Image
+    # If not, it is the object's middle, and the rest is still to be drawn.
+    is_whole: bool
 
 
 def cut_out(
@@ -36,43 +38,62 @@ def cut_out(
     after: Sequence[LayoutObject],
 ) -> Cutout:
     """`cleared` is the picture without the object. `before` and `after` are all objects of the layouts."""
-    start, end = pixel_box(old.box, picture.size), pixel_box(new.box, picture.size)
-    pixels, square = picture.crop(start), (MATTE_SIDE, MATTE_SIDE)
-    inside = _body(old, old.box)
-    if not old.has_outline:
-        change = ImageChops.difference(pixels.resize(square), cleared.crop(start).resize(square))
-        contrast = np.asarray(change.filter(ImageFilter.BoxBlur(1))).max(-1)
-        inside = _filled(inside & (contrast >= MATTE_CONTRAST * np.percentile(contrast[inside], 75)))
-    for item, others in ((old, before), (new, after)):
+    (start, view), (end, new_view) = _with_rim(old.box, picture.size), _with_rim(new.box, picture.size)
+    pixels, square, body = picture.crop(start), (MATTE_SIDE, MATTE_SIDE), _body(old, view)
+    change = ImageChops.difference(pixels.resize(square), cleared.crop(start).resize(square))
+    contrast = np.asarray(change.filter(ImageFilter.BoxBlur(1))).max(-1)
+    least = max(LEAST_CONTRAST, OVER_RIM * np.median([*contrast[[0, -1]].flat, *contrast[:, [0, -1]].flat]))
+    usual = np.percentile(contrast[body], 60) if body.any() else 0
+    inside, is_whole = body, old.has_outline or bool(usual >= CLEAR_CONTRAST * least)
+    if is_whole and not old.has_outline:
+        inside = contrast >= max(least, 0.15 * usual)
+        for other in before:
+            if other is not old and shared_area(other.box, view) and not _lies_on(old, other):
+                inside &= body | ~_body(other, view, roundness=8)
+        opened = (
+            Image.fromarray(inside)
+            .convert("L")
+            .filter(ImageFilter.MinFilter(5))
+            .filter(ImageFilter.MaxFilter(7))
+        )
+        inside = _filled(inside & (np.asarray(opened) > 0))
+    for item, others, seen in ((old, before, view), (new, after, new_view)):
         for other in others:
-            if _lies_on(other, item):
-                inside &= ~_body(other, item.box)
+            if _lies_on(other, item) and (inside & (hidden := _body(other, seen))).any():
+                inside, is_whole = inside & ~hidden, is_whole and item is new
     size = end[2] - end[0], end[3] - end[1]
     matte = (
-        Image.fromarray(inside).convert("L").filter(ImageFilter.MinFilter(3)).filter(ImageFilter.BoxBlur(1))
+        Image.fromarray(inside)
+        .convert("L")
+        .filter(ImageFilter.BoxBlur(1))
+        .resize(size, Image.Resampling.BILINEAR)
     )
-    return Cutout(
-        end, pixels.resize(size, Image.Resampling.LANCZOS), matte.resize(size, Image.Resampling.BILINEAR)
-    )
+    return Cutout(end[:2], pixels.resize(size, Image.Resampling.LANCZOS), matte, is_whole)
 
 
-def pixel_box(box: Box, size: tuple[int, int]) -> Pixels:
-    """At least one pixel."""
-    x0, y0 = min(round(box[0] * size[0]), size[0] - 1), min(round(box[1] * size[1]), size[1] - 1)
-    return x0, y0, max(round(box[2] * size[0]), x0 + 1), max(round(box[3] * size[1]), y0 + 1)
+def _with_rim(box: Box, size: tuple[int, int]) -> tuple[Pixels, Box]:
+    """In pixels, and in fractions. Boxes of one size give one size, so a move resamples nothing."""
+    sides = np.subtract(box[2:], box[:2]) * size
+    corner = (np.multiply(box[:2], size) - RIM * sides).round().astype(int)
+    pixels = np.append(corner, corner + ((1 + 2 * RIM) * sides).round(3).round().clip(min=1).astype(int))
+    return tuple(pixels.tolist()), tuple((pixels / (2 * size)).tolist())
 
 
 def _lies_on(other: LayoutObject, item: LayoutObject) -> bool:
-    in_front = other.z > item.z or (other.z == item.z and area(other.box) <= area(item.box) / 2)
+    in_front = other.z > item.z or (
+        other.z == item.z
+        and shared_area(other.box, item.box) > area(other.box) / 2
+        and area(other.box) <= area(item.box) / 2
+    )
     return in_front and shared_area(other.box, item.box) > 0
 
 
-def _body(item: LayoutObject, view: Box) -> np.ndarray:
-    """The object's outline, else the rounded middle of its box, on a square grid over `view`."""
+def _body(item: LayoutObject, view: Box, roundness: float = ROUNDNESS) -> np.ndarray:
+    """The object's outline, else the rounded middle of its box, on the grid over `view`."""
     if outline := carried(item, view, WHOLE).outline((MATTE_SIDE, MATTE_SIDE)):
         return np.asarray(outline) > 127
     centres = np.linspace(view[:2], view[2:], 2 * MATTE_SIDE + 1)[1::2]
-    x, y = (np.abs(2 * (centres - item.box[:2]) / np.subtract(item.box[2:], item.box[:2]) - 1) ** ROUNDNESS).T
+    x, y = (np.abs(2 * (centres - item.box[:2]) / np.subtract(item.box[2:], item.box[:2]) - 1) ** roundness).T
     return x + y[:, None] <= 1
 
 

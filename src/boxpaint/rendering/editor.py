@@ -1,7 +1,7 @@
 """Editing, for both engines: each window is drawn again around what is known of it, and blended back."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from boxpaint.diffusion.inpainting import Known
+from boxpaint.layout import Layout
 from boxpaint.layout.depth import area, coverage
 from boxpaint.layout.moving import cropped
 from boxpaint.rendering.cutouts import Cutout, cut_out
@@ -20,43 +21,60 @@ from boxpaint.rendering.painter import paint
 # The share done, and a function that gives the picture so far.
 Progress = tuple[float, Callable[[], Image.Image]]
 # How much of the picture's light a new object takes on.
-OBJECT_TONING = 0.3
+OBJECT_TONING = 0.5
+# The light is read from the ground, and from objects only where no ground is near.
+OBJECT_WEIGHT = 0.02
+# Away from the old label, at every level: the class is settled in the first steps.
+RELABEL_GUIDANCE = 2
 
 
 def edit_steps(
     model: AnyModel, edit: Edit, random: np.random.Generator, batch_size: int
 ) -> Iterator[Progress]:
     """The last picture is the result."""
-    picture, done, total = edit.picture.copy(), 0, sum(map(len, edit.stages))
-    cutouts: list[Cutout] = []
-    for patches in edit.stages:
-        if patches is edit.stages[1]:
-            cutouts = _carry(edit, picture)
+    picture, sampling, done = edit.picture.copy(), edit.order.sampling, 0
+
+    def redraw(patches: list[Patch], cutouts: list[Cutout]) -> Iterator[Progress]:
+        nonlocal done
         for patch in patches:
             canvas = _Canvas(model, picture, patch, cutouts, random)
-            sampling = edit.order.sampling
-            engine = engine_for(model, canvas.grid, sampling, patch.view)
-            steps = paint(
-                engine, [patch.layout], edit.order.layering, [random], batch_size, known=canvas.known()
-            )
-            for count, step in enumerate(steps):
-                yield (done + count / sampling.steps) / total, partial(canvas.preview, step.clean)
+            guided = sampling
+            if patch.unwanted and sampling.guidance > 1:
+                guided = sampling.changed(
+                    guidance=max(sampling.guidance, RELABEL_GUIDANCE), guided_range=None
+                )
+            engine, known = engine_for(model, canvas.grid, guided, patch.view), canvas.known()
+            for count, step in enumerate(
+                paint(
+                    engine,
+                    [patch.layout],
+                    edit.order.layering,
+                    [random],
+                    batch_size,
+                    known=known,
+                    unwanted=patch.unwanted,
+                )
+            ):
+                yield (
+                    (done + count / sampling.steps) / max(len(edit.patches), done + 1),
+                    partial(canvas.preview, step.clean),
+                )
             picture.paste(canvas.blended(step.sample), patch.window.crop)
             done += 1
-    yield 1, lambda: picture
 
-
-def _carry(edit: Edit, cleared: Image.Image) -> list[Cutout]:
-    """Pastes the moved objects onto the cleared picture, the rearmost first."""
-    moves = [(old, new) for _, old, new in edit.moves if old and new]
-    moves.sort(key=lambda pair: (pair[1].z, -area(pair[1].box)))
+    yield from redraw(edit.clearing, [])
+    moves = sorted(
+        ((old, new) for _, old, new in edit.moves if old and new),
+        key=lambda pair: (pair[1].z, -area(pair[1].box)),
+    )
     cutouts = [
-        cut_out(old, new, edit.picture, cleared, edit.source.objects, edit.target.objects)
-        for old, new in moves
+        cut_out(*move, edit.picture, picture, edit.source.objects, edit.target.objects) for move in moves
     ]
     for cutout in cutouts:
-        cleared.paste(cutout.pixels, cutout.box, cutout.matte)
-    return cutouts
+        picture.paste(cutout.pixels, cutout.corner, cutout.matte)
+    whole = [new for (_, new), cutout in zip(moves, cutouts, strict=True) if cutout.is_whole]
+    yield from redraw(edit.drawing(whole), cutouts)
+    yield 1, lambda: picture
 
 
 class _Canvas:
@@ -76,7 +94,9 @@ class _Canvas:
         self.small = self.crop.resize(window.working, Image.Resampling.LANCZOS)
         carried = Image.new("L", window.size)
         for cutout in cutouts:
-            carried.paste(255, (cutout.box[0] - window.crop[0], cutout.box[1] - window.crop[1]), cutout.matte)
+            carried.paste(
+                255, (cutout.corner[0] - window.crop[0], cutout.corner[1] - window.crop[1]), cutout.matte
+            )
         self.redrawn, self.carried = window.redrawn(), np.asarray(carried) / np.float32(255)
         # Grain finer than the network draws. Without it, a patch of a large photo looks wiped.
         fine = np.asarray(self.crop, np.float32) - self.small.resize(window.size, Image.Resampling.LANCZOS)
@@ -90,12 +110,17 @@ class _Canvas:
 
         free, patch = (cells(self.redrawn == 1) > 0).float(), self.patch
         fresh = cropped(patch.layout.model_copy(update={"objects": patch.fresh}), patch.view, self.grid, 1)
-        objects = np.zeros(self.grid[::-1], np.float32)
-        for item in fresh.objects:
-            objects = np.maximum(objects, coverage(item, self.grid))
-        clean = self.model.codec.encode(np.array(self.small)[None])
-        pinned = torch.maximum(1 - free, cells(self.carried))
-        return Known(clean, pinned, 1 - free, 1 - (1 - OBJECT_TONING) * cells(objects))
+
+        def covered(layout: Layout) -> Tensor:
+            masks = (coverage(item, self.grid) for item in layout.objects)
+            return cells(reduce(np.maximum, masks, np.zeros(self.grid[::-1], np.float32)))
+
+        return Known(
+            self.model.codec.encode(np.array(self.small)[None]),
+            torch.maximum(1 - free, cells(self.carried)),
+            (1 - free) * (1 - (1 - OBJECT_WEIGHT) * covered(patch.layout)),
+            1 - (1 - OBJECT_TONING) * covered(fresh),
+        )
 
     def blended(self, sample: Tensor) -> Image.Image:
         drawn = Image.fromarray(self.model.codec.decode(sample)[0]).resize(

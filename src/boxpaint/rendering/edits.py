@@ -1,8 +1,9 @@
 """What an edit will do, planned and checked before any network is loaded. No torch."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,6 +40,8 @@ class Patch(NamedTuple):
     layout: Layout
     # In fractions of the picture: the new objects, whose colours are their own.
     fresh: list[LayoutObject]
+    # For a trained model: the window as it was, if an object in it is relabelled.
+    unwanted: Layout | None
 
 
 @dataclass(frozen=True)
@@ -62,24 +65,46 @@ class Edit:
         return [change for change in self.difference.changes if change.keeps_look]
 
     @cached_property
-    def stages(self) -> tuple[list[Patch], list[Patch]]:
-        """Clearing, then drawing. Only a move needs both: the cleared picture shows what to carry."""
+    def clearing(self) -> list[Patch]:
+        """Only a move needs it: the cleared picture shows which pixels to carry."""
         changes, unchanged = self.difference
-        old, new = [one.old for one in changes if one.old], [one.new for one in changes if one.new]
-        if not self.moves:
-            return [], self._patches([*old, *new], self.target, new)
-        cleared = self.target.model_copy(update={"objects": tuple(unchanged)})
-        return self._patches(old, cleared, []), self._patches(new, self.target, new)
+        old = [change.old for change in changes if change.old and self.moves]
+        return self._patches(old, self.target.model_copy(update={"objects": tuple(unchanged)}), [])
+
+    def drawing(self, pasted: Collection[LayoutObject] = ()) -> list[Patch]:
+        """For all the new objects but those that were `pasted` whole."""
+        changes = self.difference.changes
+        old = [change.old for change in changes if change.old and not self.moves]
+        new = [change.new for change in changes if change.new and change.new not in pasted]
+        return self._patches([*old, *new], self.target, new)
+
+    @cached_property
+    def patches(self) -> list[Patch]:
+        """The most that the edit may take."""
+        return [*self.clearing, *self.drawing()]
 
     def check(self, source: object) -> None:
         """`source` names the target layout."""
         if isinstance(self.config, ModelConfig):
             self.config.check(self.target, source, whole=False)
-        for patches in self.stages:
-            for patch in patches:
-                Order([patch.layout], self.options, self.config).check(
-                    patch.layout, f"{source}, around the edit"
-                )
+        for patch in self.patches:
+            Order([patch.layout], self.options, self.config).check(patch.layout, f"{source}, around the edit")
+
+    def _with_old_labels(self, layout: Layout) -> Layout:
+        """A model would take the box's size and place for signs of the old class, unless it is led away."""
+        config = self.config
+        if not isinstance(config, ModelConfig) or len(layout.objects) > (config.network.max_objects or inf):
+            return layout
+        old = {
+            (new.label, new.box): old.label
+            for kind, old, new in self.difference.changes
+            if kind == "relabelled" and old and new and label_key(old.label) in config.labels
+        }
+        objects = (
+            item.model_copy(update={"label": old.get((item.label, item.box), item.label)})
+            for item in layout.objects
+        )
+        return layout.model_copy(update={"objects": tuple(objects)})
 
     def _patches(self, changed: list[LayoutObject], layout: Layout, fresh: list[LayoutObject]) -> list[Patch]:
         size, config = self.picture.size, self.config
@@ -91,11 +116,18 @@ class Edit:
             for item in (*self.target.objects, *self.source.objects)
             if isinstance(config, ModelConfig) and label_key(item.label) in config.labels
         ]
-        zones = [Zone.around(box, size, self.options.margin) for box in {item.box for item in changed}]
-        patches = []
+        carried = {change.new.box for change in self.moves if change.new}
+        labels = {item.box: item.label for item in fresh if item.box not in carried}
+        zones = [
+            Zone.around(box, size, self.options.margin, labels.get(box))
+            for box in {item.box for item in changed}
+        ]
+        patches, unwanted = [], self._with_old_labels(layout)
         for window in plan_windows(zones, layout.model_copy(update={"objects": tuple(known)}), config):
             view: Box = tuple(np.divide(window.crop, 2 * size).tolist())
-            patches.append(Patch(window, view, cropped(layout, view, window.working, config.factor), fresh))
+            seen, before = (cropped(one, view, window.working, config.factor) for one in (layout, unwanted))
+            differs = [item.label for item in seen.objects] != [item.label for item in before.objects]
+            patches.append(Patch(window, view, seen, fresh, before if differs else None))
         return patches
 
 

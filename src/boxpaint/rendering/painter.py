@@ -36,10 +36,12 @@ def paint(
     noise: Tensor | None = None,
     watch: Watch | None = None,
     known: Known | None = None,
+    unwanted: Layout | None = None,
 ) -> Iterator[Step]:
     """Each picture draws from its own stream, so the rest of the batch changes nothing.
 
-    The network sees at most `batch_size` samples at once, however many layers there are.
+    The network sees at most `batch_size` samples at once, however many layers there are. `known` is the
+    picture to draw into, and `unwanted` a layout that a trained model's guidance leads away from.
     """
     model, sampling, schedule = engine.model, engine.sampling, engine.schedule
 
@@ -50,6 +52,8 @@ def paint(
 
     noise = fresh() if noise is None else noise.to(model.device, torch.float32)
     stacks: list[Stack] = [engine.stack(layout, layering) for layout in layouts]
+    if unwanted:
+        stacks = [replace(stack, negative=unwanted) for stack in stacks]
     denoiser, start = _layered(
         engine, stacks, layering, noise, schedule.levels(sampling.steps), batch_size, watch
     )

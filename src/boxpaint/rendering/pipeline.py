@@ -152,7 +152,7 @@ class Pipeline:
     def draw_edit(
         self, edit: Edit, source: object, batch_size: int | None = None, on_step: OnStep | None = None
     ) -> Iterator[Drawn]:
-        order, patches = edit.order, [*edit.stages[0], *edit.stages[1]]
+        order, patches = edit.order, edit.patches
         for patch in patches:
             self.check_captions(order, patch.layout, source)
         count = self._batch_size(

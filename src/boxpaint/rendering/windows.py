@@ -1,22 +1,23 @@
 """Where an edit works: the zone around each changed box, and the crops that hold the zones. No torch."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from boxpaint.layout import Box, Layout
+from boxpaint.layout import Box, Layout, label_key
+from boxpaint.layout.regions import Pixels
 from boxpaint.models.config import ModelConfig
-from boxpaint.rendering.canvas import working_size
+from boxpaint.rendering.canvas import LARGEST, SMALLEST, working_size
 from boxpaint.rendering.orders import AnyConfig
 
 # A margin is this share of the side of a square with the box's area, and at least this many pixels.
 MARGIN, LEAST_MARGIN = 0.2, 4
 # A crop shows this share of the model's side around its zones, and zones this many sides apart share one.
 CONTEXT, SHARED_SIDES = 0.25, 2
-
-Pixels = tuple[int, int, int, int]
+LEAST_ZOOM, MOST_ZOOM = 0.6, 3
 
 
 class Zone(NamedTuple):
@@ -24,11 +25,13 @@ class Zone(NamedTuple):
 
     box: np.ndarray
     margin: float
+    # Of the object that is drawn anew there, if one is.
+    label: str | None
 
     @classmethod
-    def around(cls, box: Box, size: tuple[int, int], share: float) -> "Zone":
+    def around(cls, box: Box, size: tuple[int, int], share: float, label: str | None) -> "Zone":
         pixels = np.multiply(box, 2 * size)
-        return cls(pixels, max(LEAST_MARGIN, share * math.sqrt(np.prod(pixels[2:] - pixels[:2]))))
+        return cls(pixels, max(LEAST_MARGIN, share * math.sqrt(np.prod(pixels[2:] - pixels[:2]))), label)
 
     @property
     def reach(self) -> np.ndarray:
@@ -63,25 +66,49 @@ class Window(NamedTuple):
 def plan_windows(zones: Sequence[Zone], layout: Layout, config: AnyConfig) -> list[Window]:
     """`layout` has the picture's size, and the objects that tell its scale."""
     assert layout.size is not None
-    size, scale = np.array(layout.size), None
-    side = math.sqrt(math.prod(config.size))
+    size = np.array(layout.size)
     if isinstance(config, ModelConfig) and config.window:
-        scale = np.array(working_size(layout, config)) / size
-        side = config.window / math.sqrt(scale.prod())
-    windows = []
-    for bounds, group in _groups(zones, SHARED_SIDES * side):
-        extent = bounds[2:] - bounds[:2]
-        if scale is None:
-            # Such a model draws whole pictures, so the crop is one, with the zones as its subject.
-            sides = np.minimum(math.ceil(max(side, 2 * extent.max())), size)
-            working = working_size(Layout(size=sides.tolist(), objects=[]), config)
-        else:
-            wanted = np.minimum(np.maximum(side, extent + 2 * CONTEXT * side), size)
-            cells = np.ceil((wanted * scale / config.stride).round(6)).astype(int) * config.stride
-            working, sides = tuple(cells.tolist()), np.minimum((cells / scale).round().astype(int), size)
-        corner = ((bounds[:2] + bounds[2:] - sides) / 2).round().astype(int).clip(0, size - sides)
-        windows.append(Window(tuple(np.append(corner, corner + sides).tolist()), working, group))
+        scale, by_zoom = np.array(working_size(layout, config)) / size, defaultdict(list)
+        for zone in zones:
+            by_zoom[_zoom(zone, math.sqrt(scale.prod()), config)].append(zone)
+        return [
+            window
+            for zoom, alike in sorted(by_zoom.items())
+            for window in _at_scale(alike, size, scale * zoom, config.window, config.stride)
+        ]
+    # Such a model draws whole pictures, so each crop is one, with the zones as its subject.
+    side, windows = math.sqrt(math.prod(config.size)), []
+    for bounds, group in _groups(zones, side):
+        sides = np.minimum(math.ceil(max(side, 2 * max(bounds[2:] - bounds[:2]))), size)
+        working = working_size(Layout(size=sides.tolist(), objects=[]), config)
+        windows.append(Window(_centred(sides, bounds, size), working, group))
     return windows
+
+
+def _zoom(zone: Zone, scale: float, config: ModelConfig) -> float:
+    """A model takes an object's size for a sign of its class, so one of unusual size is drawn at its usual."""
+    if not zone.label or not (usual := config.object_sides.get(config.labels[label_key(zone.label)])):
+        return 1
+    ratio = scale * math.sqrt(np.prod(zone.box[2:] - zone.box[:2])) / usual
+    zoom = np.clip(ratio, SMALLEST, LARGEST) / ratio
+    # In few steps, so that objects of like size share a window.
+    return 2 ** (round(3 * math.log2(np.clip(zoom, LEAST_ZOOM, MOST_ZOOM))) / 3)
+
+
+def _at_scale(
+    zones: list[Zone], size: np.ndarray, scale: np.ndarray, window: int, stride: int
+) -> Iterator[Window]:
+    side = window / math.sqrt(scale.prod())
+    for bounds, group in _groups(zones, SHARED_SIDES * side):
+        wanted = np.minimum(np.maximum(side, bounds[2:] - bounds[:2] + 2 * CONTEXT * side), size)
+        working = np.ceil((wanted * scale / stride).round(6)).astype(int) * stride
+        sides = np.minimum(np.ceil((working / scale).round(6)).astype(int), size)
+        yield Window(_centred(sides, bounds, size), tuple(working.tolist()), group)
+
+
+def _centred(sides: np.ndarray, bounds: np.ndarray, size: np.ndarray) -> Pixels:
+    corner = ((bounds[:2] + bounds[2:] - sides) / 2).round().astype(int).clip(0, size - sides)
+    return tuple(np.append(corner, corner + sides).tolist())
 
 
 def _groups(zones: Sequence[Zone], longest: float) -> list[tuple[np.ndarray, list[Zone]]]:

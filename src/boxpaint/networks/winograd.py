@@ -1,0 +1,98 @@
+"""3x3 convolutions by Winograd's F(4x4, 3x3) (Lavin and Gray 2016), for sampling on a CPU.
+
+It takes a quarter of the multiplications. Its transforms are matrix products too, and it works on strips that
+stay in the cache, so plain PyTorch beats the direct kernel where there are enough channels and tiles.
+"""
+
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+TILE, PATCH = 4, 6
+# Nearer to 1 in size than the usual 0, ±1 and ±2, which makes the rounding error smaller.
+POINTS = 0, 0.625, -0.625, 1.5, -1.5
+# Values of one transformed strip.
+STRIP_VALUES = 2**19
+FEWEST_CHANNELS, FEWEST_TILES = 128, 64
+
+
+@cache
+def _transforms() -> tuple[Tensor, Tensor, Tensor]:
+    """Of a patch, a kernel and a product, each flattened: Toom-Cook at POINTS and at infinity."""
+
+    def values(terms: int) -> np.ndarray:
+        return np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
+
+    matrices = np.linalg.inv(values(PATCH)).T, values(3), values(TILE).T
+    patch, kernel, product = (torch.from_numpy(np.kron(matrix, matrix)).float() for matrix in matrices)
+    return patch, kernel, product
+
+
+def pays(x: Tensor, channels: int) -> bool:
+    """For smaller grids, reading the larger kernels costs more than is saved."""
+    height, width = x.shape[2:]
+    return (
+        x.is_cpu
+        and not torch.is_grad_enabled()
+        and not torch.is_autocast_enabled("cpu")
+        and channels >= FEWEST_CHANNELS
+        and height % TILE == width % TILE == 0
+        and height * width >= FEWEST_TILES * TILE**2
+    )
+
+
+class Conv(nn.Conv2d):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 3, padding=1)
+        # Four times the weights' size. It is made on first use, and again after they change.
+        self.transformed: tuple[object, Tensor] | None = None
+
+    def after_silu(self, x: Tensor, gain: Tensor, shift: Tensor, onto: Tensor | None = None) -> Tensor:
+        """`self(silu(x * gain + shift)) + onto`, with a gain and a shift for each sample's channels."""
+        state = self.weight.data_ptr(), self.weight.is_inference() or self.weight._version
+        if self.transformed is None or self.transformed[0] != state:
+            kernel = _transforms()[1] @ self.weight.permute(2, 3, 1, 0).reshape(9, -1)
+            self.transformed = state, kernel.view(PATCH**2, self.in_channels, self.out_channels)
+        assert self.bias is not None
+        return _convolve(x, gain, shift, self.transformed[1], self.bias, onto)
+
+
+def _convolve(
+    x: Tensor, gain: Tensor, shift: Tensor, kernel: Tensor, bias: Tensor, onto: Tensor | None
+) -> Tensor:
+    to_patch, _, to_tile = _transforms()
+    x = x.permute(0, 2, 3, 1)
+    batch, height, width, inputs = x.shape
+    across, outputs = width // TILE, kernel.shape[2]
+    rows = max(
+        1, min(height // TILE, max(STRIP_VALUES // (PATCH**2 * across * inputs), -(-FEWEST_TILES // across)))
+    )
+    out = x.new_empty(batch, height, width, outputs)
+    padded = x.new_zeros(TILE * rows + 2, width + 2, inputs)
+    for sample in range(batch):
+        padded[0] = 0
+        for top in range(0, height, TILE * rows):
+            bottom = min(top + TILE * rows, height)
+            first, last = max(top - 1, 0), min(bottom + 1, height)
+            seen = padded[first - top + 1 : last - top + 1, 1:-1]
+            nn.functional.silu(
+                torch.addcmul(shift[sample], x[sample, first:last], gain[sample], out=seen), inplace=True
+            )
+            padded[last - top + 1 :] = 0
+            patches = (
+                padded[: bottom - top + 2]
+                .unfold(0, PATCH, TILE)
+                .unfold(1, PATCH, TILE)
+                .permute(3, 4, 0, 1, 2)
+            )
+            product = (to_patch @ patches.reshape(PATCH**2, -1)).view(PATCH**2, -1, inputs) @ kernel
+            tiles = (
+                (to_tile @ product.flatten(1)).view(TILE, TILE, -1, across, outputs).permute(2, 0, 3, 1, 4)
+            )
+            strip = out[sample, top:bottom]
+            torch.add(tiles, bias, out=strip.view(tiles.shape))
+            if onto is not None:
+                strip += onto[sample, :, top:bottom].permute(1, 2, 0)
+    return out.permute(0, 3, 1, 2)
