@@ -62,8 +62,8 @@ def copy_paste(real: Dataset, folder: Path) -> Path:
 def training_set(arm: str, data: Path, out: Path, ids: Path) -> Dataset:
     """The real photos are repeated to make up half of it."""
     real, folder = boxpaint.read_dataset(data, "train", ids=ids), out / arm
-    if arm == "real":
-        return real
+    if arm in ("real", "all-real"):
+        return real if arm == "real" else boxpaint.read_dataset(data, "train")
     if not (folder / "annotations.json").exists():
         if arm == "copy-paste":
             copy_paste(real, folder)
@@ -104,7 +104,10 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", default="val")
     parser.add_argument(
-        "--arms", nargs="+", default=["real", "copy-paste", "synth"], choices=["real", "copy-paste", *SYNTH]
+        "--arms",
+        nargs="+",
+        default=["real", "copy-paste", "synth"],
+        choices=["real", "all-real", "copy-paste", *SYNTH],
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--steps", type=int, default=600)

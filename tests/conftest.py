@@ -53,3 +53,11 @@ def run_cli(monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Trained detectors and real features stay out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BOXPAINT_EVAL_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
+        yield folder

@@ -5,6 +5,20 @@ import subprocess
 import sys
 
 BOXPAINT = [sys.executable, "-m", "boxpaint"]
+# Runs the command, and sends itself SIGKILL in the middle of its Nth write to disk.
+KILLED_WHILE_SAVING = """
+import os, signal, sys
+from boxpaint.cli.app import main
+remaining = int(sys.argv.pop(1))
+def fsync(descriptor):
+    global remaining
+    remaining -= 1
+    if not remaining:
+        os.ftruncate(descriptor, os.fstat(descriptor).st_size // 2)
+        os.kill(os.getpid(), signal.SIGKILL)
+os.fsync = fsync
+main()
+"""
 
 
 def run_in_two_processes(arguments):

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -187,11 +188,7 @@ def test_two_processes_write_the_same_files_as_one(run_cli, tmp_path):
 
 
 def test_each_process_draws_only_its_share(run_cli, tmp_path, monkeypatch):
-    from contextlib import nullcontext
-
-    from boxpaint.jobs.generation import Generation
-
-    monkeypatch.setattr(Generation, "_meeting", lambda self: nullcontext(lambda: None))
+    monkeypatch.setattr("accelerate.PartialState", Mock())
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setenv("RANK", "1")
     run_cli("generate", EXAMPLE, "-n", 5, *QUICK, "-o", tmp_path)

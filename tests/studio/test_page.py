@@ -46,7 +46,6 @@ class Studio:
         self.page.mouse.up()
 
     def draw(self, label, x0, y0, x1, y1):
-        self.page.keyboard.press("Escape")
         self.page.locator("#labels").get_by_text(label).click()
         self.drag((x0, y0), (x1, y1))
 
@@ -122,10 +121,13 @@ def test_draw_generate_move_edit_download_and_reload(ui, cells):
 
 def test_resize_reorder_relabel_paint_and_delete(ui):
     ui.draw("WBC", 0.1, 0.1, 0.5, 0.5)
+    ui.drag((0.3, 0.3))
     ui.drag((0.5, 0.5), (0.6, 0.7))
+    ui.page.keyboard.press("Escape")
     ui.draw("RBC", 0.9, 0.9, 0.55, 0.6)
     names = ui.page.locator("#objects .name")
     expect(names).to_have_text(["RBC", "WBC"])
+    names.first.click()
     ui.page.keyboard.press("[")
     ui.page.keyboard.press("3")
     expect(names).to_have_text(["WBC", "Platelets"])

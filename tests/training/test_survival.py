@@ -9,7 +9,7 @@ import sys
 
 import pytest
 import torch
-from processes import run_in_two_processes
+from processes import KILLED_WHILE_SAVING, run_in_two_processes
 from torch.testing import assert_close
 from toy import TINY, checkpoint, weights_of
 
@@ -17,21 +17,6 @@ import boxpaint
 from boxpaint import BoxpaintError
 from boxpaint.jobs.folders import locked
 from boxpaint.training.examples import DenoisingLoss
-
-# Runs the command, and sends itself SIGKILL in the middle of its Nth write to disk.
-KILLED_WHILE_SAVING = """
-import os, signal, sys
-from boxpaint.cli.app import main
-remaining = int(sys.argv.pop(1))
-def fsync(descriptor):
-    global remaining
-    remaining -= 1
-    if not remaining:
-        os.ftruncate(descriptor, os.fstat(descriptor).st_size // 2)
-        os.kill(os.getpid(), signal.SIGKILL)
-os.fsync = fsync
-main()
-"""
 
 
 def assert_same_weights(run, other):

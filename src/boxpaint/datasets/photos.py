@@ -1,6 +1,7 @@
 """Opening photos, and telling whether they can be opened."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,14 +28,16 @@ def open_photo(path: Path, at_least: tuple[int, int] | None = None) -> Image.Ima
     with open_image(path, path) as image:
         if at_least:
             image.draft(None, at_least[::-1] if turn_of(image)[0] else at_least)
-        return as_photo(image)
+        photo = upright(image)
+        if photo.has_transparency_data:
+            photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
+        return photo.convert("RGB")
 
 
-def as_photo(image: Image.Image) -> Image.Image:
-    photo = upright(image)
-    if photo.has_transparency_data:
-        photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
-    return photo.convert("RGB")
+def open_with_alpha(image: Image.Image | Path) -> Image.Image:
+    """Upright, in RGBA if it has any transparency and else in RGB."""
+    with nullcontext(image) if isinstance(image, Image.Image) else open_image(image, image) as opened:
+        return upright(opened).convert("RGBA" if opened.has_transparency_data else "RGB")
 
 
 def read_header(path: str) -> Header | None:

@@ -14,7 +14,7 @@ from boxpaint.datasets import Sample
 from boxpaint.datasets.photos import open_photo
 from boxpaint.datasets.writers import write_coco
 from boxpaint.errors import BoxpaintError
-from boxpaint.files import replacing
+from boxpaint.files import replacing, write_whole
 from boxpaint.jobs.manifests import check_same_job, read_manifest, write_manifest
 from boxpaint.jobs.sources import LayoutSource
 from boxpaint.launch import process_count
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 JOB_FORMAT = 1
 MANIFEST, ANNOTATIONS, PREVIEW = "job.json", "annotations.json", "preview.png"
 REPORT, REPORT_MARK = "report.html", '<meta name="generator" content="boxpaint eval">'
+# Apart from the manifest, which is the same for every run of a job.
+SPEED = ".speed.json"
 IMAGES, LAYERS = "images", "layers"
 PREVIEW_PICTURES, PREVIEW_COLUMNS, PREVIEW_SIDE = 16, 4, 320
 # What describes a job without deciding its pictures.
@@ -90,7 +92,7 @@ class PictureFolder:
             raise BoxpaintError(
                 f"{foreign[0]} is not from a job in this folder, and stays as it is. Name another folder."
             )
-        for path in (*summaries, *pictures):
+        for path in (*summaries, *pictures, self.path / SPEED):
             path.unlink(missing_ok=True)
         if is_report(self.path / REPORT):
             (self.path / REPORT).unlink()
@@ -103,9 +105,7 @@ class PictureFolder:
             "device": device,
             "processes": process_count(),
         }
-        write_manifest(
-            self.path / MANIFEST, (read_manifest(self.path / MANIFEST, JOB_FORMAT) or {}) | {"speed": speed}
-        )
+        write_whole(self.path / SPEED, json.dumps(speed))
 
     def finish(self, order: Order, source: LayoutSource) -> int:
         """Labels are written last, so that a folder that has them has all of its pictures.

@@ -57,9 +57,12 @@ class Mask:
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
         return core_schema.with_info_plain_validator_function(
             cls._validate,
-            json_schema_input_schema=core_schema.str_schema(),
             serialization=core_schema.plain_serializer_function_ser_schema(cls.data_url, when_used="json"),
         )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> dict[str, Any]:
+        return {"type": "string", "description": "An image's data URL or, in a layout file, its name."}
 
 
 def open_mask(text: str, folder: Path | None) -> AbstractContextManager[Image.Image]:

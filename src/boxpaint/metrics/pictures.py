@@ -11,9 +11,10 @@ from PIL import Image
 
 from boxpaint.datasets import Dataset, Sample, read_dataset
 from boxpaint.datasets.photos import decodes
+from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.manifests import read_manifest
-from boxpaint.jobs.picture_folder import IMAGES, JOB_FORMAT, MANIFEST, PictureFolder
+from boxpaint.jobs.picture_folder import IMAGES, JOB_FORMAT, MANIFEST, SPEED, PictureFolder
 from boxpaint.layout import Layout, LayoutObject
 from boxpaint.layout.image_file import open_image
 from boxpaint.layout.regions import pixel_box
@@ -115,6 +116,7 @@ def read_job(out: Path) -> Generated | None:
             f"The folder is half-finished: it has {drawn:,} of its {job['pictures']:,} pictures."
             " Run its `generate` command again to finish it."
         )
+    job["speed"] = read_document(out / SPEED) if (out / SPEED).exists() else None
     return Generated(Pictures(_JobSamples(folder, numbers)), job, notes)
 
 

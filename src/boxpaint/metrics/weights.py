@@ -1,6 +1,7 @@
 """The weights of the networks that judge pictures: where they come from, and their hashes."""
 
 import hashlib
+import os
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from boxpaint.models.weights import read_weights
 
 
 def cache_folder() -> Path:
-    return user_cache_path("boxpaint") / "eval"
+    return Path(os.environ.get("BOXPAINT_EVAL_CACHE") or user_cache_path("boxpaint") / "eval")
 
 
 def digest_of(network: nn.Module) -> str:

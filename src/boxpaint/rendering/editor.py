@@ -17,6 +17,7 @@ from boxpaint.rendering.cutouts import Cutout, cut_out
 from boxpaint.rendering.edits import Edit, Patch
 from boxpaint.rendering.engines import AnyModel, engine_for
 from boxpaint.rendering.painter import paint
+from boxpaint.rendering.windows import Window, Zone
 
 # The share done, and a function that gives the picture so far.
 Progress = tuple[float, Callable[[], Image.Image]]
@@ -32,7 +33,7 @@ def edit_steps(
     model: AnyModel, edit: Edit, random: np.random.Generator, batch_size: int
 ) -> Iterator[Progress]:
     """The last picture is the result."""
-    picture, sampling, done = edit.picture.copy(), edit.order.sampling, 0
+    picture, sampling, done = edit.picture.convert("RGB"), edit.order.sampling, 0
 
     def redraw(patches: list[Patch], cutouts: list[Cutout]) -> Iterator[Progress]:
         nonlocal done
@@ -68,10 +69,22 @@ def edit_steps(
         key=lambda pair: (pair[1].z, -area(pair[1].box)),
     )
     cutouts = [
-        cut_out(*move, edit.picture, picture, edit.source.objects, edit.target.objects) for move in moves
+        cut_out(*move, edit.picture.convert("RGB"), picture, edit.source.objects, edit.target.objects)
+        for move in moves
     ]
-    for cutout in cutouts:
-        picture.paste(cutout.pixels, cutout.corner, cutout.matte)
+    for (_, new), cutout in zip(moves, cutouts, strict=True):
+        # A cut-out has a rim, which may be wider than the margin.
+        x, y = cutout.corner
+        place = Window(
+            (x, y, x + cutout.matte.width, y + cutout.matte.height),
+            (0, 0),
+            [Zone.around(new.box, picture.size, edit.options.margin, None)],
+        )
+        picture.paste(
+            cutout.pixels,
+            cutout.corner,
+            Image.fromarray((place.redrawn() * np.asarray(cutout.matte)).astype(np.uint8)),
+        )
     whole = [new for (_, new), cutout in zip(moves, cutouts, strict=True) if cutout.is_whole]
     yield from redraw(edit.drawing(whole), cutouts)
     yield 1, lambda: picture

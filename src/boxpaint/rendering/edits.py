@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
-from boxpaint.datasets.photos import as_photo, open_photo
+from boxpaint.datasets.photos import open_with_alpha
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Box, Layout, LayoutObject, label_key
 from boxpaint.layout.changes import Change, Difference, difference
@@ -46,6 +46,7 @@ class Patch(NamedTuple):
 
 @dataclass(frozen=True)
 class Edit:
+    # RGB, or RGBA, whose transparency stays as it is.
     picture: Image.Image
     source: Layout
     target: Layout
@@ -140,7 +141,7 @@ def plan_edit(
     config: AnyConfig,
 ) -> Edit:
     """What is None comes from the picture's record. Its settings count only for the model that made it."""
-    picture = as_photo(image) if isinstance(image, Image.Image) else open_photo(Path(image))
+    picture = open_with_alpha(image if isinstance(image, Image.Image) else Path(image))
     if not size_is_allowed(picture.size):
         raise BoxpaintError(f"The picture is too large: {SIZE_LIMITS}. Scale it down")
     origin = origin_of(picture, "The picture" if isinstance(image, Image.Image) else image)

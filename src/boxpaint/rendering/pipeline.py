@@ -169,6 +169,8 @@ class Pipeline:
                 # The watermark would change pixels outside the edit, so only the verdict is kept.
                 (blocked,) = self.model.screen(np.array(image)[None])[1]
             image = Image.new("RGB", image.size) if blocked else image
+            if edit.picture.mode == "RGBA":
+                image.putalpha(edit.picture.getchannel("A"))
             self._sign(
                 image,
                 order,

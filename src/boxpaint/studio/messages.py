@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from PIL import Image
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from boxpaint.datasets.photos import as_photo
+from boxpaint.datasets.photos import open_with_alpha
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Layout
 from boxpaint.layout.image_file import open_image
@@ -76,13 +76,17 @@ class Settings(Record):
     overlap: str | None = None
 
 
-class GenerateRequest(Record):
+class _Body(Record):
+    model_config = ConfigDict(defer_build=False)
+
+
+class GenerateRequest(_Body):
     layout: Annotated[BoundedLayout, AfterValidator(_check_size)]
     settings: Settings = Settings()
     previews: bool = True
 
 
-class EditRequest(Record):
+class EditRequest(_Body):
     image: str = Field(description="A data URL.")
     source: BoundedLayout
     target: BoundedLayout
@@ -130,7 +134,7 @@ def read_photo(content: bytes | str, name: str) -> Image.Image:
             raise BoxpaintError(
                 f"{name} has more than the studio's {MAX_PHOTO_PIXELS:,} pixels. Use `boxpaint edit`."
             )
-        return as_photo(image)
+        return open_with_alpha(image)
 
 
 def png_url(image: Image.Image) -> str:

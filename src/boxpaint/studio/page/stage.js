@@ -76,6 +76,8 @@ function boxDrag(item, boxAt) {
     },
     async end() {
       if (this.box?.some((value, at) => Math.abs(value - item.box[at]) > 0.003) || (this.box && this.isNew)) await place(item, this.box);
+      // Left selected, a new box would take the label that is picked for the next one.
+      if (this.isNew) update({ selected: null });
     },
   };
 }

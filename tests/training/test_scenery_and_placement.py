@@ -1,0 +1,53 @@
+import numpy as np
+from PIL import Image
+from toy import TINY, write_toy_data
+
+import boxpaint
+from boxpaint.layout.regions import Region
+from boxpaint.training.augmentation import moved_onto_object
+from boxpaint.training.probe import PlacementProbe
+from boxpaint.training.scenery import has_fixed_camera
+
+
+def test_a_fixed_camera_is_noticed_and_its_view_is_known_from_the_first_step(train_tiny, tmp_path):
+    assert not has_fixed_camera(boxpaint.read_dataset("shapes", "val"))
+    data, view = write_toy_data(tmp_path / "data", photos=24), np.zeros((32, 32, 3), np.uint8)
+    view[:16, :, 1], view[:, :8] = 250, 250
+    for index, path in enumerate(data.glob("images/*/*.png")):
+        photo = Image.fromarray(view)
+        photo.paste("red", (index, index, index + 4, index + 4))
+        photo.save(path)
+    pipe = boxpaint.load(train_tiny(data=data, steps=1, config=TINY | {"size": 32, "window": 16}).model)
+    assert np.abs(np.asarray(pipe({"objects": []}).images[0], int) - view).mean() < 5
+
+
+def test_crops_on_objects_find_a_rare_class_as_often_as_a_common_one():
+    random, boxes = np.random.default_rng(0), np.array([(0, 0, 0.1, 0.1)] * 9 + [(0.8, 0.9, 0.9, 1)])
+    crops = np.array(
+        [
+            moved_onto_object(Region((0.4, 0.4, 0.7, 0.6)), boxes, np.arange(10) == 9, random).box
+            for _ in range(200)
+        ]
+    )
+    assert np.allclose(crops[:, 2:] - crops[:, :2], (0.3, 0.2)) and crops.min() >= 0 and crops.max() <= 1
+    assert 80 < np.sum(crops[:, 3] > 0.95) < 120
+
+
+def test_the_probe_tells_placed_objects_from_misplaced_ones_and_noise():
+    probe, scenes = (
+        PlacementProbe(boxpaint.read_dataset("shapes", "train")),
+        boxpaint.read_dataset("shapes", "val")[:40],
+    )
+    layouts, photos = [sample.layout for sample in scenes], [sample.open_image() for sample in scenes]
+    noise = map(Image.fromarray, np.random.default_rng(0).integers(0, 256, (40, 64, 64, 3), np.uint8))
+    assert probe.placed(layouts, photos) > 0.9
+    assert probe.placed(layouts, photos[1:] + photos[:1]) < 0.1 and probe.placed(layouts, noise) < 0.05
+
+
+def test_train_reports_placement(run_cli, train_arguments, tmp_path):
+    status, _, errors = run_cli(*train_arguments("run", 2))
+    assert status == 0 and "(real photos 100%)" in errors
+    header, row = (tmp_path / "run/placement.csv").read_text().splitlines()
+    assert (
+        header == "step,seconds,placed,placed_in_photos" and row.startswith("2,") and row.endswith(",1.000")
+    )
