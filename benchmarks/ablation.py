@@ -44,11 +44,11 @@ SMALL = {
 PATCHES = {"patch": 2, "multipliers": [1, 2], "attention_factors": [2], "resampling_blocks": False}
 PIXELS = {"patch": 1, "multipliers": [1, 1, 2], "attention_factors": [4], "resampling_blocks": True}
 VARIANTS = {
+    "Both": {},
     "No fusion": {"layout_depth": 0, "attention": "self"},
     "Fusion module only": {"attention": "self"},
     "Object-aware attention only": {"layout_depth": 0},
     "Fusion module, plain cross attention": {"attention": "cross"},
-    "Both": {},
 }
 TARGET, JUDGED_LAYOUTS = 0.5, 48
 
@@ -139,7 +139,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["table", "guidance", "recipes"])
     parser.add_argument("--out", type=Path, default=Path("out/ablation"))
-    parser.add_argument("--steps", type=int, default=2400)
+    parser.add_argument("--steps", type=int, default=2600)
     parser.add_argument(
         "--patience", type=float, default=11, help="give up at this multiple of the default's time"
     )

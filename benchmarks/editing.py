@@ -22,7 +22,7 @@ from boxpaint.devices import pick_device
 from boxpaint.layout import Box
 from boxpaint.layout.depth import area
 from boxpaint.layout.drawing import draw_layout, sheet
-from boxpaint.layout.regions import areas, box_array, overlaps, shared_areas
+from boxpaint.layout.regions import areas, box_array, overlaps, pixel_box, shared_areas
 from boxpaint.metrics.judges import Judge, choose_judge
 from boxpaint.metrics.placement import match
 
@@ -105,20 +105,41 @@ def trials(kind: str, data: Dataset, judge: Judge, random: np.random.Generator) 
             yield Trial(photo, source, target, None if kind == "add" else old, new)
 
 
+def with_real_object(trial: Trial, data: Dataset, random: np.random.Generator) -> Image.Image:
+    """A real object of the new class, pasted into the new box: what the detector makes of a perfect edit."""
+    assert trial.new is not None
+    alike = [sample for sample in data if sample.layout.size == trial.source.size]
+    pool = [
+        (sample, item)
+        for sample in alike
+        for item in sample.layout.objects
+        if item.label == trial.new.label and is_whole(item)
+    ]
+    (sample, item), box = pool[random.integers(len(pool))], pixel_box(trial.new.box, trial.photo.size)
+    pasted, size = trial.photo.copy(), (box[2] - box[0], box[3] - box[1])
+    soft = (
+        Image.radial_gradient("L")
+        .point(lambda distance: 255 * (distance < 181))
+        .resize(size, Image.Resampling.BOX)
+    )
+    pasted.paste(sample.open_image().crop(pixel_box(item.box, trial.photo.size)).resize(size), box, soft)
+    return pasted
+
+
 def outcome(trial: Trial, edited: Image.Image, judge: Judge) -> tuple[bool, bool]:
     """Whether the new object is there, and whether the old one is gone."""
     result = match(trial.target, judge.detect(edited))
     there = trial.new is None or any(one.found for one in result.verdicts if one.item == trial.new)
     if trial.old is None:
         return there, True
-    # Whatever its class, a detection that the target does not explain may not lie on the old box...
+    # Whatever its class, a detection that the target does not explain may not lie on the old box,
     left = [
         found.box
         for found in result.extra
         if trial.new is None or found.label == trial.old.label or trial.new.box != trial.old.box
     ]
     gone = not left or overlaps(np.array([trial.old.box]), np.array(left)).max() < 0.5
-    # ...and a resized object must fit its new box better than its old one.
+    # and a resized object must fit its new box better than its old one.
     for item, found, _ in result.verdicts:
         if found and item == trial.new and item.box != trial.old.box:
             gone &= overlaps(np.array([found.box]), np.array([item.box, trial.old.box])).argmax() == 0
@@ -133,6 +154,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=50)
     parser.add_argument("--kinds", nargs="+", default=KINDS, choices=KINDS)
     parser.add_argument("--sheet", type=Path, help="draw the first edits and the failures, before and after")
+    parser.add_argument("--control", action="store_true", help="paste real objects instead: add and relabel")
     arguments = parser.parse_args()
 
     data, pipe = boxpaint.read_dataset(arguments.data, arguments.split), boxpaint.load(arguments.model)
@@ -144,6 +166,11 @@ def main() -> None:
     for kind in arguments.kinds:
         random, results = np.random.default_rng(KINDS.index(kind)), []
         for seed, trial in enumerate(islice(trials(kind, data, judge, random), arguments.count)):
+            if arguments.control:
+                results.append(
+                    outcome(trial, with_real_object(trial, data, np.random.default_rng(seed)), judge)
+                )
+                continue
             edited = pipe.edit(trial.photo, source=trial.source, target=trial.target, seed=seed).images[0]
             results.append(outcome(trial, edited, judge))
             if seed < 3 or not all(results[-1]):

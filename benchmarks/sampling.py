@@ -14,7 +14,7 @@ from boxpaint.models.folder import find_model
 from boxpaint.rendering.orders import Options
 
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
-    "`--preset paper`": ("cells", {"preset": "paper"}),
+    "`--preset paper --guidance 1.75`": ("cells", {"preset": "paper", "guidance": 1.75}),
     "Default": ("cells", {}),
     "3 unguided steps": ("cells", {"steps": 3, "guidance": 1}),
     "`cells-fast`": ("cells-fast", {}),

@@ -106,7 +106,7 @@ def main() -> None:
     parser.add_argument(
         "--arms",
         nargs="+",
-        default=["real", "copy-paste", "synth"],
+        default=["real", "copy-paste", "unguided"],
         choices=["real", "all-real", "copy-paste", *SYNTH],
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from boxpaint.layout.regions import Region
+from boxpaint.layout.moving import carried
+from boxpaint.layout.regions import WHOLE, Region
 from boxpaint.layout.types import Box, Layout, LayoutObject, label_key
 
 
@@ -43,6 +44,20 @@ def coverage(item: LayoutObject, grid: tuple[int, int]) -> np.ndarray:
         for cells, start, end in zip(grid, item.box[:2], item.box[2:], strict=True)
     )
     return np.outer(down / down.max(), across / across.max()).astype(np.float32)
+
+
+def body(item: LayoutObject, view: Box, grid: tuple[int, int], roundness: float = 2.5) -> np.ndarray:
+    """On a grid over `view`: its outline, else its box without the corners, where other things lie."""
+    if outline := carried(item, view, WHOLE).outline(grid):
+        return np.asarray(outline) > 127
+    x, y = (
+        np.abs(
+            (2 * np.linspace(*view[axis::2], 2 * cells + 1)[1::2] - sum(item.box[axis::2]))
+            / np.ptp(item.box[axis::2])
+        )
+        for axis, cells in enumerate(grid)
+    )
+    return x**roundness + y[:, None] ** roundness <= 1
 
 
 def blend_weights(masks: Sequence[np.ndarray], in_front: bool) -> tuple[list[np.ndarray], np.ndarray]:

@@ -195,7 +195,9 @@ class Scoring:
             raise BoxpaintError(
                 "The pictures have no objects that the detector knows. Leave out ap and placement."
             )
-        made, real = card.figures(), self._ceiling(labels, detect_real) if detect_real else None
+        made = card.figures()
+        itself = self.real.samples is pictures.samples
+        real = made if itself else self._ceiling(labels, detect_real) if detect_real else None
         for suffix, figures in (("", made), ("_real", real)):
             for name, value in figures["all"].items() if figures else ():
                 if name != "objects" and value is not None:

@@ -7,17 +7,14 @@ import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
 from boxpaint.layout import Box, LayoutObject
-from boxpaint.layout.depth import area, shared_area
-from boxpaint.layout.moving import carried
-from boxpaint.layout.regions import WHOLE, Pixels
+from boxpaint.layout.depth import area, body, shared_area
+from boxpaint.layout.regions import Pixels
 
 # The matte is found on a square grid, over the box and this share of it around.
 MATTE_SIDE, RIM = 72, 0.06
 # An object is where the picture differs from the cleared one: by this many times as much as the rim does,
 # and by these grey levels. Where its contrast is hardly more than that, the ground is too busy to tell.
 OVER_RIM, LEAST_CONTRAST, CLEAR_CONTRAST = 2.5, 7, 1.5
-# A box's corners mostly hold other things: |x|^n + |y|^n <= 1.
-ROUNDNESS = 2.5
 
 
 class Cutout(NamedTuple):
@@ -39,17 +36,18 @@ def cut_out(
 ) -> Cutout:
     """`cleared` is the picture without the object. `before` and `after` are all objects of the layouts."""
     (start, view), (end, new_view) = _with_rim(old.box, picture.size), _with_rim(new.box, picture.size)
-    pixels, square, body = picture.crop(start), (MATTE_SIDE, MATTE_SIDE), _body(old, view)
+    square = MATTE_SIDE, MATTE_SIDE
+    pixels, middle = picture.crop(start), body(old, view, square)
     change = ImageChops.difference(pixels.resize(square), cleared.crop(start).resize(square))
     contrast = np.asarray(change.filter(ImageFilter.BoxBlur(1))).max(-1)
     least = max(LEAST_CONTRAST, OVER_RIM * np.median([*contrast[[0, -1]].flat, *contrast[:, [0, -1]].flat]))
-    usual = np.percentile(contrast[body], 60) if body.any() else 0
-    inside, is_whole = body, old.has_outline or bool(usual >= CLEAR_CONTRAST * least)
+    usual = np.percentile(contrast[middle], 60) if middle.any() else 0
+    inside, is_whole = middle, old.has_outline or bool(usual >= CLEAR_CONTRAST * least)
     if is_whole and not old.has_outline:
         inside = contrast >= max(least, 0.15 * usual)
         for other in before:
             if other is not old and shared_area(other.box, view) and not _lies_on(old, other):
-                inside &= body | ~_body(other, view, roundness=8)
+                inside &= middle | ~body(other, view, square, roundness=8)
         opened = (
             Image.fromarray(inside)
             .convert("L")
@@ -59,7 +57,7 @@ def cut_out(
         inside = _filled(inside & (np.asarray(opened) > 0))
     for item, others, seen in ((old, before, view), (new, after, new_view)):
         for other in others:
-            if _lies_on(other, item) and (inside & (hidden := _body(other, seen))).any():
+            if _lies_on(other, item) and (inside & (hidden := body(other, seen, square))).any():
                 inside, is_whole = inside & ~hidden, is_whole and item is new
     size = end[2] - end[0], end[3] - end[1]
     matte = (
@@ -86,15 +84,6 @@ def _lies_on(other: LayoutObject, item: LayoutObject) -> bool:
         and area(other.box) <= area(item.box) / 2
     )
     return in_front and shared_area(other.box, item.box) > 0
-
-
-def _body(item: LayoutObject, view: Box, roundness: float = ROUNDNESS) -> np.ndarray:
-    """The object's outline, else the rounded middle of its box, on the grid over `view`."""
-    if outline := carried(item, view, WHOLE).outline((MATTE_SIDE, MATTE_SIDE)):
-        return np.asarray(outline) > 127
-    centres = np.linspace(view[:2], view[2:], 2 * MATTE_SIDE + 1)[1::2]
-    x, y = (np.abs(2 * (centres - item.box[:2]) / np.subtract(item.box[2:], item.box[:2]) - 1) ** roundness).T
-    return x + y[:, None] <= 1
 
 
 def _filled(mask: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What an edit will do, planned and checked before any network is loaded. No torch."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -16,6 +16,7 @@ from boxpaint.datasets.photos import open_with_alpha
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Box, Layout, LayoutObject, label_key
 from boxpaint.layout.changes import Change, Difference, difference
+from boxpaint.layout.depth import shared_area
 from boxpaint.layout.limits import SIZE_LIMITS, size_is_allowed
 from boxpaint.layout.moving import cropped
 from boxpaint.models.config import ModelConfig
@@ -25,6 +26,8 @@ from boxpaint.rendering.record import origin_of
 from boxpaint.rendering.windows import MARGIN, Window, Zone, plan_windows
 
 STORED_SETTINGS = {"seed", "sampler", "steps", "guidance", "layered", "vector", "strength", "overlap"}
+# By default. With fewer, a patch has too few chances to take on the light of a real photo.
+FEWEST_STEPS = 12
 
 
 class EditOptions(Options):
@@ -38,10 +41,12 @@ class Patch(NamedTuple):
     # The window in fractions of the picture, and the objects in it.
     view: Box
     layout: Layout
-    # In fractions of the picture: the new objects, whose colours are their own.
-    fresh: list[LayoutObject]
-    # For a trained model: the window as it was, if an object in it is relabelled.
-    unwanted: Layout | None
+    # Those of them that are new, whose colours are their own.
+    fresh: Sequence[LayoutObject]
+    # For a trained model and a relabelled object: the window with the old label, to be led away from,
+    # and the neighbours with the new one, which the model must not see, or it would join them up.
+    unwanted: Layout | None = None
+    hidden: Sequence[LayoutObject] = ()
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,11 @@ class Edit:
 
     @cached_property
     def order(self) -> Order:
-        return Order([self.target], self.options.model_copy(update={"size": self.picture.size}), self.config)
+        options, config = self.options.model_copy(update={"size": self.picture.size}), self.config
+        distilled = isinstance(config, ModelConfig) and config.student_levels
+        if not (options.steps or options.preset or distilled):
+            options = options.model_copy(update={"steps": max(config.sampling.steps, FEWEST_STEPS)})
+        return Order([self.target], options, config)
 
     @cached_property
     def difference(self) -> Difference:
@@ -126,10 +135,34 @@ class Edit:
         patches, unwanted = [], self._with_old_labels(layout)
         for window in plan_windows(zones, layout.model_copy(update={"objects": tuple(known)}), config):
             view: Box = tuple(np.divide(window.crop, 2 * size).tolist())
-            seen, before = (cropped(one, view, window.working, config.factor) for one in (layout, unwanted))
-            differs = [item.label for item in seen.objects] != [item.label for item in before.objects]
-            patches.append(Patch(window, view, seen, fresh, before if differs else None))
+            seen, before, new = (
+                cropped(one, view, window.working, config.factor)
+                for one in (layout, unwanted, layout.model_copy(update={"objects": fresh}))
+            )
+            patches.append(_apart_from_its_like(Patch(window, view, seen, new.objects), before))
         return patches
+
+
+def _apart_from_its_like(patch: Patch, with_old_labels: Layout) -> Patch:
+    pairs = list(zip(patch.layout.objects, with_old_labels.objects, strict=True))
+    relabelled = [new for new, old in pairs if new.label != old.label]
+    if not relabelled:
+        return patch
+    labels = {label_key(item.label) for item in relabelled}
+    hidden = [
+        item
+        for item, _ in pairs
+        if label_key(item.label) in labels
+        and item not in patch.fresh
+        and any(shared_area(item.box, new.box) for new in relabelled)
+    ]
+    layout, unwanted = (
+        patch.layout.model_copy(
+            update={"objects": tuple(pair[side] for pair in pairs if pair[0] not in hidden)}
+        )
+        for side in (0, 1)
+    )
+    return patch._replace(layout=layout, unwanted=unwanted, hidden=hidden)
 
 
 def plan_edit(

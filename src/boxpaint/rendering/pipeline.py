@@ -27,7 +27,7 @@ from boxpaint.models.text.source import Extras
 from boxpaint.models.trained import TrainedModel
 from boxpaint.rendering.canvas import working_size
 from boxpaint.rendering.captions import check_captions
-from boxpaint.rendering.editor import edit_steps
+from boxpaint.rendering.editor import Editor
 from boxpaint.rendering.edits import Edit, plan_edit
 from boxpaint.rendering.engines import AnyModel, engine_for
 from boxpaint.rendering.layer_sheet import LayerSheet
@@ -159,12 +159,12 @@ class Pipeline:
             batch_size, max((math.prod(patch.window.working) for patch in patches), default=1)
         )
         for number in order.numbers:
-            random = stream(order.options.seed, Purpose.EDIT, number)
+            editor = Editor(self.model, edit, stream(order.options.seed, Purpose.EDIT, number), count)
             with _fitting_in_memory(count):
-                for share, so_far in edit_steps(self.model, edit, random, count):
+                for share, so_far in editor.run():
                     if on_step:
-                        on_step(share, lambda so_far=so_far: [so_far()])  # type: ignore[misc]
-            image, blocked = so_far(), False
+                        on_step(share, partial(_listed, so_far))
+            image, blocked = editor.picture, False
             if patches and not isinstance(self.model, TrainedModel):
                 # The watermark would change pixels outside the edit, so only the verdict is kept.
                 (blocked,) = self.model.screen(np.array(image)[None])[1]
@@ -286,6 +286,10 @@ class Pipeline:
                 f"{name} has shape {tuple(x.shape)}. Give ({count}, {channels}, height, width),"
                 f" with sides that are multiples of {stride}."
             )
+
+
+def _listed(picture: Callable[[], Image.Image]) -> list[Image.Image]:
+    return [picture()]
 
 
 def _result(pictures: Iterator[Drawn]) -> Result:

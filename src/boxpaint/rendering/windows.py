@@ -10,14 +10,15 @@ import numpy as np
 from boxpaint.layout import Box, Layout, label_key
 from boxpaint.layout.regions import Pixels
 from boxpaint.models.config import ModelConfig
-from boxpaint.rendering.canvas import LARGEST, SMALLEST, working_size
+from boxpaint.rendering.canvas import LARGEST, working_size
 from boxpaint.rendering.orders import AnyConfig
 
 # A margin is this share of the side of a square with the box's area, and at least this many pixels.
 MARGIN, LEAST_MARGIN = 0.2, 4
 # A crop shows this share of the model's side around its zones, and zones this many sides apart share one.
 CONTEXT, SHARED_SIDES = 0.25, 2
-LEAST_ZOOM, MOST_ZOOM = 0.6, 3
+# A new object below this share of its usual side is drawn at that side, as far as the zoom allows.
+SMALL, LEAST_ZOOM, MOST_ZOOM = 0.85, 0.6, 3
 
 
 class Zone(NamedTuple):
@@ -86,11 +87,11 @@ def plan_windows(zones: Sequence[Zone], layout: Layout, config: AnyConfig) -> li
 
 
 def _zoom(zone: Zone, scale: float, config: ModelConfig) -> float:
-    """A model takes an object's size for a sign of its class, so one of unusual size is drawn at its usual."""
+    """A model takes an object's size for a sign of its class, so an unusual one is drawn at another scale."""
     if not zone.label or not (usual := config.object_sides.get(config.labels[label_key(zone.label)])):
         return 1
     ratio = scale * math.sqrt(np.prod(zone.box[2:] - zone.box[:2])) / usual
-    zoom = np.clip(ratio, SMALLEST, LARGEST) / ratio
+    zoom = 1 / ratio if ratio < SMALL else min(1, LARGEST / ratio)
     # In few steps, so that objects of like size share a window.
     return 2 ** (round(3 * math.log2(np.clip(zoom, LEAST_ZOOM, MOST_ZOOM))) / 3)
 

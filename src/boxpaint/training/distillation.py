@@ -14,13 +14,17 @@ from boxpaint.diffusion.denoiser import CLEAN
 from boxpaint.diffusion.guidance import Guided
 from boxpaint.diffusion.schedules import FixedLevels, schedule_for
 from boxpaint.diffusion.solvers import multistep
+from boxpaint.layout.regions import pixel_box
 from boxpaint.models.config import ModelConfig
 from boxpaint.models.trained import TrainedModel
+from boxpaint.networks.tokens import Scene
 from boxpaint.training.examples import Example
 
 TEACHER_STEPS = 12, 24
 # Below 1, the noisy steps are longer, and the last one, which draws all fine detail, is short.
 SPACING = 0.8
+# Each object adds as much to the loss as this share of the picture, but no pixel more than this many others.
+OBJECT_SHARE, MOST_WEIGHT = 0.05, 10
 
 
 def stretches(teacher: ModelConfig, passes: int) -> list[list[float]]:
@@ -46,7 +50,7 @@ class DistillationLoss:
             paired = teacher.denoiser(scenes + [None] * len(x), 2 * frames, *x.shape[2:])
         teach = Guided(conditional, paired, sampling.guidance, sampling.guided_range)
 
-        losses = []
+        losses, weights = [], _attention_to_objects(scenes, *x.shape[2:]).to(x.device)
         for stretch, following in pairwise([*self.stretches, []]):
             now, to = schedule.at(stretch[0]), schedule.at(following[0]) if following else CLEAN
             with torch.no_grad():
@@ -54,8 +58,17 @@ class DistillationLoss:
                 *_, last = islice(multistep(teach, x, path, len(stretch), x.clone), len(stretch))
             kept, gain = now.weights_toward(to)
             clean = draw(x, now).clean
-            losses.append(
-                (clean - (last.sample - kept * x) / gain).square().mean() / max(now.sigma, 0.5) ** 2
-            )
+            error = clean - (last.sample - kept * x) / gain
+            losses.append((weights * error.square()).mean() / max(now.sigma, 0.5) ** 2)
             x = kept * x + gain * clean.detach()
         return torch.stack(losses).mean()
+
+
+def _attention_to_objects(scenes: Sequence[Scene | None], height: int, width: int) -> Tensor:
+    """Weights for each cell. By plain squared error, a student would let small objects fade."""
+    weights = np.ones((len(scenes), 1, height, width), np.float32)
+    for cells, scene in zip(weights, scenes, strict=True):
+        for box in scene.boxes if scene else ():
+            x0, y0, x1, y1 = pixel_box(tuple(box), (width, height))
+            cells[:, y0:y1, x0:x1] += OBJECT_SHARE * height * width / ((x1 - x0) * (y1 - y0))
+    return torch.from_numpy(weights.clip(max=MOST_WEIGHT))

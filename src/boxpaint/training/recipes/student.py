@@ -28,12 +28,15 @@ def draft(brief: Brief, passes: int) -> Draft:
     )
     optimisation = Optimisation(
         batch_size=CPU_BATCH_SIZE if brief.device.type == "cpu" else GPU_BATCH_SIZE,
-        learning_rate=3e-4 if teacher.recipe == "default" else 2e-5,
+        learning_rate=5e-4 if teacher.recipe == "default" else 2e-5,
         weight_decay=0,
         warmup_steps=10,
         decay_share=0.8,
     )
     size = round(math.sqrt(math.prod(teacher.size)))
     return Draft(
-        size, model, brief.optimisation(optimisation), brief.augmentation(Augmentation(unconditional=0))
+        size,
+        model,
+        brief.optimisation(optimisation),
+        brief.augmentation(Augmentation(unconditional=0, on_objects=0.5)),
     )
