@@ -51,3 +51,17 @@ def test_train_reports_placement(run_cli, train_arguments, tmp_path):
     assert (
         header == "step,seconds,placed,placed_in_photos" and row.startswith("2,") and row.endswith(",1.000")
     )
+
+
+def test_each_view_of_a_camera_is_kept_without_the_objects_that_stay_put(train_tiny, tmp_path):
+    data, views = write_toy_data(tmp_path / "data", photos=24), np.zeros((2, 32, 32, 3), np.uint8)
+    views[:, :16, :, 1], views[0, :, :4], views[1, :, :8] = 250, 250, 250
+    for index in range(24):
+        photo, x = Image.fromarray(views[index % 2]), 24 if index < 20 else 12
+        photo.paste("red", (x, 24, x + 8, 32))
+        photo.save(data / f"images/train/{index}.png")
+        (data / f"labels/train/{index}.txt").write_text(f"0 {(x + 4) / 32} 0.875 0.25 0.25\n")
+    pipe = boxpaint.load(train_tiny(data=data, steps=1, config=TINY | {"size": 32}).model)
+    apart = np.abs(np.array(pipe({"objects": []}, n=8).images, int)[:, None] - views).mean((2, 3, 4))
+    assert apart.min(1).max() < 4 and set(apart.argmin(1)) == {0, 1}
+    assert {pipe.model.nearest_view(Image.fromarray(view)) for view in views} == {0, 1}

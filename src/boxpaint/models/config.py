@@ -157,4 +157,5 @@ def check_format_version(data: Any, known: int) -> Any:
         raise ValueError(
             f"format version {version} is newer than this boxpaint reads ({known}). Upgrade boxpaint"
         )
-    return data
+    # Each version so far only added keys that have defaults.
+    return data | {"format_version": known} if isinstance(version, int) else data

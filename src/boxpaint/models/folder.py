@@ -33,12 +33,15 @@ class ModelSource:
     config: ModelConfig
     weights: Path
     in_authors_format: bool = False
+    # As `config.json` has it. Other default settings beside it make no other model.
+    stored_config: ModelConfig | None = None
 
     def digest(self) -> str:
         """Of the weights and the config: both decide what is drawn."""
         with self.weights.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
-        digest.update(self.config.model_dump_json(exclude_defaults=True, exclude={"format_version"}).encode())
+        config = self.stored_config or self.config
+        digest.update(config.model_dump_json(exclude_defaults=True, exclude={"format_version"}).encode())
         return digest.hexdigest()
 
 
@@ -140,7 +143,9 @@ def _in_folder(folder: Path, name: str, extras: Extras, repository: str | None =
         )
     if not (folder / WEIGHTS_FILE).is_file():
         raise BoxpaintError(f"{folder} has no {WEIGHTS_FILE}. Copy the whole model folder.")
-    return ModelSource(name, ModelConfig.checked(data, path), folder / WEIGHTS_FILE)
+    stored = ModelConfig.checked(data, path)
+    config = stored.changed(sampling=text.read_defaults(folder).sampling or stored.sampling)
+    return ModelSource(name, config, folder / WEIGHTS_FILE, stored_config=stored)
 
 
 def _download(repository: str) -> Path:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from boxpaint.devices import autocast
@@ -13,7 +14,7 @@ from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
 from boxpaint.diffusion.schedules import FixedLevels, Schedule, schedule_for
 from boxpaint.models.codecs import Codec
 from boxpaint.models.config import ModelConfig
-from boxpaint.networks.tokens import Scene, tokenize
+from boxpaint.networks.tokens import Frame, Scene, tokenize
 from boxpaint.networks.unet import Condition, LayoutUNet
 
 
@@ -34,7 +35,7 @@ class TrainedModel:
         return FixedLevels(schedule, levels) if levels else schedule
 
     def condition(
-        self, scenes: Sequence[Scene | None], frames: Sequence[np.ndarray], height: int, width: int
+        self, scenes: Sequence[Scene | None], frames: Sequence[Frame], height: int, width: int
     ) -> Condition:
         tokens = tokenize(scenes, self.config.network, frames)
         with autocast(self.device, self.dtype):
@@ -45,7 +46,7 @@ class TrainedModel:
             return self.network(x, x.new_full((len(x),), time), condition)
 
     def denoiser(
-        self, scenes: Sequence[Scene | None], frames: Sequence[np.ndarray], height: int, width: int
+        self, scenes: Sequence[Scene | None], frames: Sequence[Frame], height: int, width: int
     ) -> Denoiser:
         """For a batch with one sample a scene. The layout is encoded here, once."""
         condition = self.condition(scenes, frames, height, width)
@@ -57,3 +58,11 @@ class TrainedModel:
             return Estimate(predicted, (variance[0] + 1) / 2 if variance else None)
 
         return denoise
+
+    def nearest_view(self, picture: Image.Image) -> int:
+        """Of the scenery, if the network has any."""
+        if not (scenery := self.network.scenery):
+            return 0
+        height, width = (side * self.config.factor for side in scenery.pictures.shape[2:])
+        seen = self.codec.encode(np.array(picture.resize((width, height)))[None])
+        return int((scenery.pictures - seen).abs().mean((1, 2, 3)).argmin())

@@ -36,8 +36,8 @@ class NetworkConfig(Record):
     # "position" normalises each position alone, so that a bare or large canvas looks like a training crop.
     norm: Literal["group", "position"] = "group"
     resampling_blocks: bool = True
-    # The (width, height) of the scenery that a fixed camera always sees, which the network then holds.
-    scenery: tuple[PositiveInt, PositiveInt] | None = None
+    # The (views, width, height) of the scenery that a fixed camera sees, which the network then holds.
+    scenery: tuple[PositiveInt, PositiveInt, PositiveInt] | None = None
 
     @model_validator(mode="after")
     def _check_widths(self) -> Self:
@@ -56,6 +56,10 @@ class NetworkConfig(Record):
     def stride(self) -> int:
         """Each side of the input must be a multiple of this."""
         return self.patch * 2 ** (len(self.multipliers) - 1)
+
+    @property
+    def views(self) -> int:
+        return self.scenery[0] if self.scenery else 1
 
     @property
     def max_objects(self) -> int | None:

@@ -8,20 +8,20 @@ from boxpaint.networks.config import NetworkConfig
 
 
 class Scenery(nn.Module):
-    picture: Tensor
+    pictures: Tensor
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         assert config.scenery is not None
-        self.register_buffer("picture", torch.zeros(1, config.channels, *config.scenery[::-1]))
+        views, width, height = config.scenery
+        self.register_buffer("pictures", torch.zeros(views, config.channels, height, width))
         self.stem = nn.Conv2d(config.channels, config.width, config.patch, stride=config.patch)
 
-    def seen(self, frames: Tensor, height: int, width: int) -> Tensor:
-        """The part of the picture in each window."""
+    def seen(self, frames: Tensor, views: Tensor, height: int, width: int) -> Tensor:
+        """The part of its view in each window."""
         with torch.autocast(frames.device.type, enabled=False):
             grid = F.affine_grid(frames, [len(frames), 1, height, width], align_corners=False)
-            pictures = self.picture.expand(len(frames), -1, -1, -1)
-            return F.grid_sample(pictures, grid, padding_mode="border", align_corners=False)
+            return F.grid_sample(self.pictures[views], grid, padding_mode="border", align_corners=False)
 
     def forward(self, seen: Tensor) -> Tensor:
         """To be added to the UNet's stem."""

@@ -20,6 +20,13 @@ class Scene:
     masks: np.ndarray | None = None  # (objects, height, width) coverage of each patch; all 0 for a plain box
 
 
+class Frame(NamedTuple):
+    """Where a window lies, for a network with scenery."""
+
+    affine: np.ndarray = np.eye(2, 3, dtype=np.float32)  # from the window to its canvas, each from -1 to 1
+    view: int = 0
+
+
 class Tokens(NamedTuple):
     """Slot 0 is the whole image, objects follow, and the rest is padding."""
 
@@ -27,17 +34,16 @@ class Tokens(NamedTuple):
     boxes: Tensor  # (batch, slots, 4)
     used: Tensor  # (batch, slots), False on padding
     masks: Tensor | None  # (batch, slots, height, width)
-    frames: Tensor  # (batch, 2, 3), the affine map from each window to its canvas
+    frames: Tensor  # (batch, 2, 3)
+    views: Tensor  # (batch,)
 
     def to(self, device: torch.device) -> "Tokens":
         masks = None if self.masks is None else self.masks.to(device)
-        rows, boxes, used, frames = (part.to(device) for part in (*self[:3], self.frames))
-        return Tokens(rows, boxes, used, masks, frames)
+        rows, boxes, used, frames, views = (part.to(device) for part in (*self[:3], *self[4:]))
+        return Tokens(rows, boxes, used, masks, frames, views)
 
 
-def tokenize(
-    scenes: Sequence[Scene | None], config: NetworkConfig, frames: Sequence[np.ndarray] | None = None
-) -> Tokens:
+def tokenize(scenes: Sequence[Scene | None], config: NetworkConfig, frames: Sequence[Frame] = ()) -> Tokens:
     """None is "no condition", for guidance. The published networks do not tell it from "no objects"."""
     slots = config.slots or 1 + max(len(scene.rows) if scene else 0 for scene in scenes)
     padding_row = config.class_rows - 1
@@ -57,10 +63,12 @@ def tokenize(
             if masks is None:
                 masks = np.zeros((len(scenes), slots, *scene.masks.shape[1:]), np.float32)
             masks[objects] = scene.masks
+    affines, views = zip(*(frames or [Frame()] * len(scenes)), strict=True)
     return Tokens(
         torch.from_numpy(rows),
         torch.from_numpy(boxes),
         torch.from_numpy(used),
         None if masks is None else torch.from_numpy(masks),
-        torch.eye(2, 3).expand(len(scenes), 2, 3) if frames is None else torch.from_numpy(np.stack(frames)),
+        torch.from_numpy(np.stack(affines)),
+        torch.tensor(views),
     )

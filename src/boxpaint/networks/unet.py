@@ -82,7 +82,7 @@ class LayoutUNet(nn.Module):
 
     def condition(self, tokens: Tokens, height: int, width: int) -> Condition:
         """For inputs of this height and width."""
-        scenery = self.scenery.seen(tokens.frames, height, width) if self.scenery else None
+        scenery = self.scenery.seen(tokens.frames, tokens.views, height, width) if self.scenery else None
         height, width = height // self.config.patch, width // self.config.patch
         layout = self.fusion(tokens)
         factors = {layer.factor for layer in self.attentions}

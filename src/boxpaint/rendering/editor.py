@@ -9,6 +9,9 @@ from PIL import Image
 
 from boxpaint.layout import LayoutObject
 from boxpaint.layout.depth import area
+from boxpaint.layout.regions import Region
+from boxpaint.models.trained import TrainedModel
+from boxpaint.networks.tokens import Frame
 from boxpaint.rendering.cutouts import Cutout, cut_out
 from boxpaint.rendering.edits import Edit, Patch
 from boxpaint.rendering.engines import AnyModel, engine_for
@@ -33,6 +36,7 @@ class Editor:
 
     def __post_init__(self) -> None:
         self.picture = self.edit.picture.convert("RGB")
+        self.view = self.model.nearest_view(self.picture) if isinstance(self.model, TrainedModel) else 0
 
     def run(self) -> Iterator[Progress]:
         """Leaves the result in `picture`."""
@@ -47,7 +51,7 @@ class Editor:
         if patch.unwanted and sampling.guidance > 1:
             sampling = sampling.changed(guidance=max(sampling.guidance, RELABEL_GUIDANCE), guided_range=None)
         engine, given = (
-            engine_for(self.model, canvas.grid, sampling, patch.view),
+            engine_for(self.model, canvas.grid, sampling, Frame(Region(patch.view).frame(), self.view)),
             (canvas.known(), patch.unwanted),
         )
         steps = paint(engine, [patch.layout], layering, [self.random], self.batch_size, None, None, *given)

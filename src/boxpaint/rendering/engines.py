@@ -10,11 +10,12 @@ from torch import Tensor
 from boxpaint.diffusion.denoiser import Denoiser, NoiseLevel
 from boxpaint.diffusion.schedules import Schedule
 from boxpaint.diffusion.tiling import Tile, Tiled
-from boxpaint.layout import Box, Layout
-from boxpaint.layout.regions import WHOLE, Region
+from boxpaint.layout import Layout
+from boxpaint.layout.regions import Region
 from boxpaint.models.config import Layering, Sampling
 from boxpaint.models.scenes import Scenes
 from boxpaint.models.trained import TrainedModel
+from boxpaint.networks.tokens import Frame
 from boxpaint.rendering.caption_layers import caption_stack
 from boxpaint.rendering.groups import group_stack
 from boxpaint.rendering.stack import Plane, Stack
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 # A canvas runs whole up to this many training windows a side, and as tiles beyond. Whole, it keeps one
 # look from edge to edge, but attention costs the square of its area.
 WINDOWS_PER_TILE = 6
+WHOLE_FRAME = Frame()
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,7 @@ class LayoutEngine:
     # The (width, height) of the samples: pixels, or latent cells.
     grid: tuple[int, int]
     sampling: Sampling
-    # The part of the picture that the grid shows.
-    view: Box = WHOLE
+    frame: Frame = WHOLE_FRAME
 
     @property
     def schedule(self) -> Schedule:
@@ -57,8 +58,8 @@ class LayoutEngine:
             region = Region((left / across, top / down, (left + width) / across, (top + height) / down))
             pixels = width * config.factor, height * config.factor
             seen = [scene.of(region, pixels) if scene else None for scene in scenes]
-            frame = Region(self.view).frame() @ np.vstack([region.frame(), np.array([0, 0, 1], np.float32)])
-            return self.model.denoiser(seen, [frame] * len(seen), height, width)
+            affine = self.frame.affine @ np.vstack([region.frame(), np.array([0, 0, 1], np.float32)])
+            return self.model.denoiser(seen, [Frame(affine, self.frame.view)] * len(seen), height, width)
 
         side = WINDOWS_PER_TILE * config.window // config.factor if config.window else max(self.grid)
         if max(self.grid) <= side:
@@ -106,7 +107,7 @@ Engine = LayoutEngine | CaptionEngine
 AnyModel: TypeAlias = "TrainedModel | TextModel"
 
 
-def engine_for(model: AnyModel, grid: tuple[int, int], sampling: Sampling, view: Box = WHOLE) -> Engine:
+def engine_for(model: AnyModel, grid: tuple[int, int], sampling: Sampling, frame: Frame) -> Engine:
     if isinstance(model, TrainedModel):
-        return LayoutEngine(model, grid, sampling, view)
+        return LayoutEngine(model, grid, sampling, frame)
     return CaptionEngine(model, grid, sampling)

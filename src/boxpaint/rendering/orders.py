@@ -15,7 +15,7 @@ from boxpaint.layout.types import Size, Text, name_object
 from boxpaint.models.config import LRDIFF, Layering, ModelConfig, Sampling, paper_sampling
 from boxpaint.models.text.config import TextConfig
 from boxpaint.rendering.canvas import working_size
-from boxpaint.seeding import MAX_SEED
+from boxpaint.seeding import MAX_SEED, Purpose, stream
 from boxpaint.validation import Record
 
 AnyConfig = ModelConfig | TextConfig
@@ -125,15 +125,11 @@ class Order:
             raise BoxpaintError(
                 f"{source}: {self.config.family.name} takes no negative prompt. Leave it out."
             )
-        least_area = 0.0
-        if isinstance(self.config, TextConfig):
-            least_area = self.config.factor**2 / math.prod(
-                working_size(self.with_options(layout), self.config)
-            )
+        least_area = self.least_area(layout)
         for index, item in enumerate(layout.objects):
             if self.layering.vector == "constant" and not item.color:
                 problem = 'the constant vector needs a "color". Add one.'
-            elif area(item.box) < 0.999 * least_area:
+            elif area(item.box) < least_area:
                 problem = (
                     "the box is smaller than one latent cell, so it cannot be drawn. Enlarge or remove it."
                 )
@@ -141,8 +137,19 @@ class Order:
                 continue
             raise BoxpaintError(f"{source}: {name_object(index, item.label)}: {problem}")
 
+    def least_area(self, layout: Layout) -> float:
+        """Of a box that the model can draw: a text-to-image model needs one latent cell."""
+        if isinstance(self.config, ModelConfig):
+            return 0
+        return 0.999 * self.config.factor**2 / math.prod(working_size(self.with_options(layout), self.config))
+
     def picture(self, number: int) -> Picture:
         return Picture(number, self.with_options(self.layouts[number // self.options.n]))
+
+    def view(self, number: int) -> int:
+        """Which of a fixed camera's views the picture shows."""
+        views = self.config.network.views if isinstance(self.config, ModelConfig) else 1
+        return int(stream(self.options.seed, Purpose.VIEW, number).integers(views)) if views > 1 else 0
 
     def with_options(self, layout: Layout) -> Layout:
         size = self.options.size or layout.size or self.config.size

@@ -25,6 +25,7 @@ from boxpaint.models.loading import load_model
 from boxpaint.models.scenes import Scenes
 from boxpaint.models.text.source import Extras
 from boxpaint.models.trained import TrainedModel
+from boxpaint.networks.tokens import Frame
 from boxpaint.rendering.canvas import working_size
 from boxpaint.rendering.captions import check_captions
 from boxpaint.rendering.editor import Editor
@@ -203,8 +204,8 @@ class Pipeline:
                 grid = (
                     (width // factor, height // factor) if noise is None else (noise.shape[3], noise.shape[2])
                 )
-                by_grid[grid].append(picture)
-            for grid, alike in by_grid.items():
+                by_grid[grid, order.view(picture.number)].append(picture)
+            for (grid, _), alike in by_grid.items():
                 count = self._batch_size(batch_size, grid[0] * grid[1] * factor**2)
                 for batch in (alike[i : i + count] for i in range(0, len(alike), count)):
                     own_noise = None if noise is None else noise[[p.number - order.numbers[0] for p in batch]]
@@ -227,7 +228,7 @@ class Pipeline:
         on_step: OnStep | None,
     ) -> Iterator[Drawn]:
         model, layouts = self.model, [picture.layout for picture in batch]
-        engine = engine_for(model, grid, order.sampling)
+        engine = engine_for(model, grid, order.sampling, Frame(view=order.view(batch[0].number)))
         streams = [stream(order.options.seed, Purpose.PICTURE, picture.number) for picture in batch]
         sheets = [LayerSheet() for _ in batch] if order.options.save_layers else []
         watch = (lambda index, plane, estimate: sheets[index].add(plane, estimate)) if sheets else None
@@ -276,7 +277,7 @@ class Pipeline:
         if layout is not None:
             model.config.check(checked := _as_layout(layout, "layout"), "layout", whole=True)
             scene = Scenes(checked, model.config).of(Region(), (width * factor, height * factor))
-        condition = model.condition([scene] * len(x), [Region().frame()] * len(x), height, width)
+        condition = model.condition([scene] * len(x), [Frame()] * len(x), height, width)
         return model.output(x.to(model.device, torch.float32), float(time), condition)
 
     def _check_sample(self, x: Tensor, count: int, name: str) -> None:

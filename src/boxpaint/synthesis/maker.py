@@ -9,6 +9,7 @@ from PIL import Image
 
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Layout
+from boxpaint.layout.depth import area
 from boxpaint.metrics.judges import Judge
 from boxpaint.rendering.edits import Edit, EditOptions
 from boxpaint.rendering.orders import Options, Order, Picture
@@ -74,12 +75,15 @@ class Maker:
     def _drawn(self, numbers: list[int]) -> Iterator[Attempt]:
         layouts = [self.sampler.draw(stream(self.options.seed, Purpose.LAYOUT, number)) for number in numbers]
         order = Order(layouts, self.options, self.pipeline.config)
-        pictures = [
-            Picture(number, order.with_options(layout))
-            for number, layout in zip(numbers, layouts, strict=True)
-        ]
-        for picture in pictures:
-            order.check(picture.layout, "A new layout")
+        pictures = []
+        for number, layout in zip(numbers, map(order.with_options, layouts), strict=True):
+            least = order.least_area(layout)
+            pictures.append(
+                Picture(
+                    number,
+                    layout.changed(objects=[item for item in layout.objects if area(item.box) >= least]),
+                )
+            )
         for (number, layout), image, blocked, _ in self.pipeline.draw(order, pictures, self.batch_size):
             yield Attempt(number, image, layout, fault="the safety checker" if blocked else None)
 
@@ -98,7 +102,10 @@ class Maker:
             dict(self.options) | {"size": None, "seed": int(random.integers(2**63))}, "options"
         )
         edit = Edit(photo, source, target, options, self.pipeline.config)
-        edit.check("A new layout")
+        try:
+            edit.check("A new layout")
+        except BoxpaintError:
+            return Attempt(number, photo, source, fault="an object too small to draw")
         (drawn,) = self.pipeline.draw_edit(edit, "A new layout", self.batch_size)
         return Attempt(
             number, drawn.image, target, (photo, source), "the safety checker" if drawn.blocked else None

@@ -13,12 +13,13 @@ from boxpaint.datasets import Dataset
 from boxpaint.files import replacing
 from boxpaint.models.codecs import Codec
 from boxpaint.models.scenes import Scenes
-from boxpaint.networks.tokens import Scene, tokenize
+from boxpaint.networks.tokens import Frame, Scene, tokenize
 from boxpaint.networks.unet import LayoutUNet
 from boxpaint.seeding import Purpose, stream
 from boxpaint.training.augmentation import centred_in, crop_shapes, moved_onto_object, paper_crop, scaled_crop
 from boxpaint.training.objectives import CleanPrediction, HybridLoss, Objective
 from boxpaint.training.photos import Photos
+from boxpaint.training.scenery import CameraViews
 from boxpaint.training.settings import RunSettings
 
 # The paper's crops take as little as 30% of a side.
@@ -30,7 +31,7 @@ class Example(NamedTuple):
     # Names the view among the cached ones; None for a pixel model.
     view: str | None
     scene: Scene | None
-    frame: np.ndarray
+    frame: Frame
     noise: np.ndarray
     time: float
 
@@ -44,6 +45,8 @@ class Examples:
         self.settings, self.objective = settings, objective_of(settings)
         model = settings.model
         self.shapes = crop_shapes(model.window, model.stride) if model.window else [model.size]
+        self.views = CameraViews(dataset) if model.network.scenery else None
+        self.view_of: dict[int, int] = {}
         self.photos = Photos(
             dataset, settings.size * (settings.augmentation.max_zoom if model.window else PAPER_ZOOM)
         )
@@ -77,10 +80,16 @@ class Examples:
             region.pixels(image, shape, Image.Resampling.LANCZOS),
             view,
             scene,
-            region.frame(),
+            Frame(region.frame(), self._view(photo)),
             random.standard_normal(noise_shape, np.float32),
             self.objective.draw_time(random),
         )
+
+    def _view(self, photo: int) -> int:
+        if self.views and photo not in self.view_of:
+            # A fine-tuned network keeps its number of views.
+            self.view_of[photo] = self.views.of(*self.photos[photo]) % self.settings.model.network.views
+        return self.view_of.get(photo, 0)
 
 
 class DenoisingLoss:

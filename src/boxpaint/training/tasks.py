@@ -3,6 +3,7 @@
 import copy
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from boxpaint.datasets import Dataset
@@ -16,7 +17,6 @@ from boxpaint.training.distillation import DistillationLoss
 from boxpaint.training.examples import DenoisingLoss, Example, Examples
 from boxpaint.training.fine_tuning import inherit
 from boxpaint.training.loop import Task
-from boxpaint.training.scenery import median_photo
 from boxpaint.training.settings import RunSettings
 
 
@@ -37,7 +37,10 @@ def make_task(
         return Task(network, len(data), examples, loss)
     if init:
         inherit(network, settings.model, load_network(init), init.config)
-    if network.scenery:
-        height, width = (side * settings.model.factor for side in network.scenery.picture.shape[2:])
-        network.scenery.picture.copy_(codec.encode(median_photo(data, (width, height))[None]))
+    if network.scenery and examples.views:
+        stored = network.scenery.pictures
+        pictures = examples.views.pictures(
+            (stored.shape[3] * codec.config.factor, stored.shape[2] * codec.config.factor)
+        )
+        stored.copy_(codec.encode(pictures[np.arange(len(stored)) % len(pictures)]))
     return Task(network, len(data), examples, DenoisingLoss(network, codec, examples.objective, latents))

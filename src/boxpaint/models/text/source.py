@@ -69,7 +69,9 @@ def in_folder(folder: Path, origin: str, name: str, extras: Extras) -> TextSourc
     family = family_of(_config(folder / INDEX_FILE).get("_class_name"), name)
     network, vae = (_config(folder / part / "config.json") for part in (family.network, "vae"))
     try:
-        return TextSource(name, text_config(family, network, vae, _defaults(folder), name), origin, extras)
+        return TextSource(
+            name, text_config(family, network, vae, read_defaults(folder), name), origin, extras
+        )
     except KeyError as error:
         raise BoxpaintError(f"{name} is not a whole diffusers pipeline: its configs lack {error}.") from None
 
@@ -91,14 +93,14 @@ def in_memory(pipeline: Any, extras: Extras) -> TextSource:
 
 def _of(pipeline: Any, name: str, extras: Extras) -> TextSource:
     family = family_of(type(pipeline).__name__, name)
-    defaults = _defaults(Path(pipeline.name_or_path)) if pipeline.name_or_path else Defaults()
+    defaults = read_defaults(Path(pipeline.name_or_path)) if pipeline.name_or_path else Defaults()
     config = text_config(
         family, getattr(pipeline, family.network).config, pipeline.vae.config, defaults, name
     )
     return TextSource(name, config, pipeline, extras)
 
 
-def _defaults(folder: Path) -> Defaults:
+def read_defaults(folder: Path) -> Defaults:
     file = folder / DEFAULTS_FILE
     return Defaults.checked(read_document(file), file) if file.exists() else Defaults()
 

@@ -29,15 +29,17 @@ export function duplicate(item) {
 }
 
 // `pictures` in a change tells the page that there is nothing to generate.
-export function showPicture(picture, base = null) {
+// An edit comes back locked: its layout alone would not draw it again.
+export function showPicture(picture, locked = picture.edited) {
   abandon();
+  const base = locked ? { image: picture.image, layout: picture.layout } : null;
   commit({ layout: picture.layout, base }, { pictures: [picture], shown: 0, settings: picture.settings, selected: null });
 }
 
 export function lock() {
   const { base, layout } = state.scene;
-  const picture = base && !base.layout ? { image: base.image, layout, settings: state.settings } : shownPicture();
-  if (picture) showPicture(picture, { image: picture.image, layout: picture.layout });
+  const picture = base && !base.layout ? { image: base.image, layout, settings: state.settings, edited: true } : shownPicture();
+  if (picture) showPicture(picture, true);
 }
 
 export function unlock() {
@@ -74,7 +76,7 @@ export async function open(file) {
       const stored = own ? Object.fromEntries(RESTORED.map((key) => [key, settings[key]])) : state.settings;
       const preset = own && settings.as_published ? "paper" : undefined;
       const n = Math.min(state.model.limits.n, Math.max(state.settings.n, 1 + (settings.picture ?? 0)));
-      showPicture({ image, layout: withIds({ ...layout, size }), settings: { ...stored, n, preset } });
+      showPicture({ image, layout: withIds({ ...layout, size }), settings: { ...stored, n, preset }, edited: "margin" in settings });
       say(own ? "Restored its layout and settings." : `Restored its layout. It was drawn by ${model}.`);
     } else {
       abandon();

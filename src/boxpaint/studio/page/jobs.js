@@ -31,7 +31,7 @@ export async function run() {
       if (last.event === "error") throw new Error(last.error);
       $("progress").value = last.share ?? $("progress").value;
       last.previews?.forEach((image, offset) => (pictures[last.index + offset] = { image }));
-      if (last.image) pictures[last.index] = { image: last.image, layout, settings, blocked: last.blocked };
+      if (last.image) pictures[last.index] = { image: last.image, layout, settings, blocked: last.blocked, edited: Boolean(base) };
       if (last.previews || last.image) show(false);
     }
     if (last?.event !== "done") throw new Error("The studio stopped before the picture was done.");

@@ -16,7 +16,7 @@ export const state = {
   live: true,
   show: true,
   selected: null,
-  // Each has an `image`; a finished one has its `layout`, `base` and `settings` too.
+  // Each has an `image`; a finished one has its `layout` and `settings` too.
   pictures: [],
   shown: 0,
   history: [],

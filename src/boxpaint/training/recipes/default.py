@@ -13,7 +13,7 @@ from boxpaint.layout import label_key
 from boxpaint.models.config import ModelConfig, Sampling
 from boxpaint.training.optimisation import Optimisation
 from boxpaint.training.recipes.draft import Brief, Draft
-from boxpaint.training.scenery import has_fixed_camera
+from boxpaint.training.scenery import CameraViews, has_fixed_camera
 from boxpaint.training.settings import Augmentation
 
 # All but the smallest twentieth of objects get this many pixels a side, and the median one this many across.
@@ -66,12 +66,18 @@ def draft(brief: Brief) -> Draft:
     if facts.has_outlines and (picked | request.network)["painted"]:
         picked["masks"] = True
     if not parent and has_fixed_camera(brief.data):
-        picked["scenery"] = [_rounded(size * facts.aspect**power / codec.factor, 1) for power in (0.5, -0.5)]
+        sides = (_rounded(size * facts.aspect**power / codec.factor, 1) for power in (0.5, -0.5))
+        picked["scenery"] = len(CameraViews(brief.data)), *sides
     network = brief.network(picked, channels)
     if network.slots is not None or network.learned_variance:
         raise BoxpaintError("network: slots and learned_variance belong to --recipe paper. Leave them out.")
 
-    augmentation, stride = brief.augmentation(Augmentation(on_objects=0.5)), network.stride * codec.factor
+    # Where the scenery is known, only objects are left to learn: crops are smaller, and mostly on them.
+    on_objects, window = (0.9, 0.75 * tier.window) if network.scenery else (0.5, tier.window)
+    augmentation, stride = (
+        brief.augmentation(Augmentation(on_objects=on_objects)),
+        network.stride * codec.factor,
+    )
     usual_side = size * math.sqrt(augmentation.max_zoom)
     sides = {label: facts.object_sides.get(label_key(label)) for label in brief.classes}
     model = {
@@ -80,7 +86,7 @@ def draft(brief: Brief) -> Draft:
         "prediction": "clean",
         "codec": codec,
         "size": (_rounded(size * facts.aspect**0.5, stride), _rounded(size / facts.aspect**0.5, stride)),
-        "window": request.window or _rounded(min(size, tier.window * growth), stride),
+        "window": request.window or _rounded(min(size, window * growth), stride),
         "object_sides": {
             label: max(0.01, round(usual_side * np.median(shares), 2))
             for label, shares in sides.items()
