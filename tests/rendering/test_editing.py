@@ -147,7 +147,7 @@ def test_the_command_takes_layout_model_and_settings_from_the_picture(run_cli, c
     assert "is the picture itself" in run_cli(*command, first)[2] and "PNG" in run_cli(*command, "x.jpg")[2]
 
 
-@pytest.mark.parametrize("name", ["someone/not-on-this-machine", "../model", "mine"])
+@pytest.mark.parametrize("name", ["someone/not-on-this-machine", "../model", "mine", "cells"])
 def test_a_picture_cannot_make_us_fetch_its_model(run_cli, smear, tmp_path, monkeypatch, name):
     monkeypatch.setattr("huggingface_hub.snapshot_download", None)
     named = smear.copy()

@@ -80,7 +80,9 @@ def edit(
     picture, extras = open_with_alpha(image), Extras(lora or (), vae, offload, base)
     origin = None if model else origin_of(picture, image)
     found = (
-        find_stored_model(origin.model, image, vocab, extras) if origin else find_model(model, vocab, extras)
+        find_stored_model(origin.model, origin.digest, image, vocab, extras)
+        if origin
+        else find_model(model, vocab, extras)
     )
     options = {key: given[key] for key in EditOptions.model_fields if key in given}
     plan = plan_edit(
@@ -93,8 +95,6 @@ def edit(
     with ProgressBar() as bar:
         pipeline = Pipeline(found, device, dtype)
         (drawn,) = pipeline.draw_edit(plan, to, batch_size, lambda share, _: bar.update(share, "editing"))
-    if origin and origin.digest != pipeline.digest:
-        say(f"Note: {found.name} has changed since it drew {image}. Give -m for another model.")
     save_picture(drawn.image, out)
     counts = Counter(change.kind for change in plan.difference.changes)
     say(

@@ -1,5 +1,6 @@
 """The difference between two layouts."""
 
+import heapq
 from collections.abc import Callable, Hashable, Iterator
 from typing import Literal, NamedTuple
 
@@ -52,7 +53,7 @@ def _pairs(
         return label_key(item.label)
 
     def pair_up(
-        key: Callable[[LayoutObject], Hashable], reach: float
+        key: Callable[[LayoutObject], Hashable], reach: float, by_id: bool = False
     ) -> Iterator[tuple[LayoutObject, LayoutObject]]:
         groups: dict[Hashable, tuple[list[int], list[int]]] = {}
         for side, items in enumerate((old, new)):
@@ -60,10 +61,12 @@ def _pairs(
                 groups.setdefault(key(item), ([], []))[side].append(index)
         groups.pop(None, None)
         for firsts, seconds in groups.values():
-            for first, second in _nearest_first([old[i] for i in firsts], [new[i] for i in seconds], reach):
+            for first, second in _nearest_first(
+                [old[i] for i in firsts], [new[i] for i in seconds], reach, by_id
+            ):
                 yield old.pop(firsts[first]), new.pop(seconds[second])
 
-    yield from pair_up(lambda item: None if item.id is None else str(item.id), np.inf)
+    yield from pair_up(lambda item: None if item.id is None else str(item.id), np.inf, by_id=True)
     yield from pair_up(lambda item: (label(item), item.box), 0)
     yield from pair_up(label, TOLERANCE)
     yield from pair_up(lambda item: True, TOLERANCE)
@@ -71,26 +74,29 @@ def _pairs(
 
 
 def _nearest_first(
-    firsts: list[LayoutObject], seconds: list[LayoutObject], reach: float
+    firsts: list[LayoutObject], seconds: list[LayoutObject], reach: float, by_id: bool
 ) -> Iterator[tuple[int, int]]:
-    if not firsts or not seconds:
+    """A heap holds each first object's nearest free partner, so memory does not grow with the pairs."""
+    if not seconds:
         return
-    boxes, others = (np.array([item.box for item in items], np.float32) for items in (firsts, seconds))
-    apart = np.stack([np.abs(others - box).max(1) for box in boxes])
-    ids, other_ids = (
-        np.array(["" if item.id is None else str(item.id) for item in items]) for items in (firsts, seconds)
-    )
-    # Two ids that differ name two objects, unless the box is the same.
-    strangers = (ids[:, None] != other_ids) & (ids != "")[:, None] & (other_ids != "") & (apart > TOLERANCE)
-    rows, columns = np.nonzero((apart <= reach) & ~strangers)
-    taken_rows, taken_columns = set(), set()
-    for at in np.argsort(apart[rows, columns], kind="stable"):
-        if (row := int(rows[at])) not in taken_rows and (column := int(columns[at])) not in taken_columns:
-            taken_rows.add(row)
-            taken_columns.add(column)
+    boxes, free = np.array([item.box for item in seconds]).T.copy(), np.ones(len(seconds), bool)
+    named = np.array([item.id is not None for item in seconds])
+
+    def nearest(row: int) -> tuple[float, int, int]:
+        apart, own = np.abs(boxes - np.array(firsts[row].box)[:, None]).max(0), firsts[row].id
+        # Two ids that differ name two objects, unless the box is the same.
+        strangers = named & (apart > TOLERANCE) if own is not None and not by_id else False
+        apart[~free | strangers] = np.inf
+        return apart.min(), row, int(apart.argmin())
+
+    heap = sorted(map(nearest, range(len(firsts))))
+    while heap and heap[0][0] < np.inf and heap[0][0] <= reach:
+        _, row, column = heapq.heappop(heap)
+        if free[column]:
+            free[column] = False
             yield row, column
-            if len(taken_rows) == min(apart.shape):
-                return
+        else:
+            heapq.heappush(heap, nearest(row))
 
 
 def _kind(old: LayoutObject, new: LayoutObject, target: Layout) -> Kind | None:

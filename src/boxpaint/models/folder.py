@@ -68,13 +68,16 @@ def find_trained_model(model: str | PathLike[str], vocab: str | PathLike[str] | 
 
 
 def find_stored_model(
-    name: str, picture: object, vocab: str | PathLike[str] | None, extras: Extras
+    name: str, digest: str, picture: object, vocab: str | PathLike[str] | None, extras: Extras
 ) -> AnySource:
     """The model that a picture names. A picture may come from anyone, so nothing is downloaded for it."""
     from huggingface_hub import try_to_load_from_cache
 
     if name in _bundled() or (Path(name).name == name and Path(name).is_dir() and looks_like_model(name)):
-        return find_model(name, vocab, extras)
+        found = find_model(name, vocab, extras)
+        # A text-to-image model's hash is known only once it is loaded, and depends on the precision.
+        if not isinstance(found, ModelSource) or found.digest() == digest:
+            return found
     for file in (INDEX_FILE, WEIGHTS_FILE) if _is_hub_id(name) else ():
         with suppress(ValueError):
             if isinstance(cached := try_to_load_from_cache(name, file), str):
