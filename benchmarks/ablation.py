@@ -51,6 +51,8 @@ VARIANTS = {
     "Fusion module, plain cross attention": {"attention": "cross"},
 }
 TARGET, JUDGED_LAYOUTS = 0.5, 48
+# For the table; chosen with the full network on the validation scenes.
+GUIDANCE = 4
 
 
 def config(
@@ -83,10 +85,12 @@ RECIPES = {
 }
 
 
-def scores(run: Path, guidance: float | None, metrics: list[str]) -> dict[str, float]:
-    out = run.with_name(f"{run.name}-{guidance or 'default'}")
+def scores(run: Path, guidance: float, metrics: list[str]) -> dict[str, float]:
+    out = run.with_name(f"{run.name}-{guidance}")
     source = read_source(Path("shapes"), split="test").without_outlines()
-    Generation(source, find_model(run), Options(n=2, guidance=guidance)).write(out, lambda done, total: None)
+    Generation(source, find_model(run), Options(n=2, guidance=guidance), batch_size=32).write(
+        out, lambda done, total: None
+    )
     small = {"features": "timm/resnet18.a1_in1k", "classifier": "test_resnet", "classifier_epochs": 20}
     return boxpaint.evaluate(out, "shapes", metrics=metrics, **small).metrics
 
@@ -139,7 +143,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["table", "guidance", "recipes"])
     parser.add_argument("--out", type=Path, default=Path("out/ablation"))
-    parser.add_argument("--steps", type=int, default=2600)
+    parser.add_argument("--steps", type=int, default=3300)
     parser.add_argument(
         "--patience", type=float, default=11, help="give up at this multiple of the default's time"
     )
@@ -148,12 +152,14 @@ def main() -> None:
 
     if arguments.part == "table":
         metrics = ["fid", "is", "ds", "cas", "ap"]
-        rows = ((name, scores(trained(out, name, arguments.steps), None, metrics)) for name in VARIANTS)
+        rows = ((name, scores(trained(out, name, arguments.steps), GUIDANCE, metrics)) for name in VARIANTS)
         print_table("Network", rows, [*metrics, "ap50", "ap50_real"])
     elif arguments.part == "guidance":
         run, metrics = trained(out, "Both", arguments.steps), ["fid", "ds", "ap"]
         print_table(
-            "Guidance", ((scale, scores(run, scale, metrics)) for scale in (1, 3, 6)), [*metrics, "ap50"]
+            "Guidance",
+            ((scale, scores(run, scale, metrics)) for scale in (1, 2, GUIDANCE, 8)),
+            [*metrics, "ap50"],
         )
     else:
         torch.set_num_threads(1)

@@ -53,13 +53,19 @@ def side_of(box: Box) -> float:
     return area(box) ** 0.5
 
 
-def somewhere(like: Box, others: np.ndarray, random: np.random.Generator) -> np.ndarray | None:
+def somewhere(like: Box, others: np.ndarray, gap: float, random: np.random.Generator) -> np.ndarray | None:
     sides = np.subtract(like[2:], like[:2])
     boxes = (np.append(corner, corner + sides) for corner in random.random((300, 2)) * (1 - sides))
-    return next((box for box in boxes if is_free(box, others)), None)
+    near = others + gap * np.array([-1, -1, 1, 1])
+    return next(
+        (box for box in boxes if is_free(box, others) and not (gap and shared_areas(box[None], near).any())),
+        None,
+    )
 
 
-def trials(kind: str, data: Dataset, judge: Judge, random: np.random.Generator) -> Iterator[Trial]:
+def trials(
+    kind: str, data: Dataset, judge: Judge, gap: float, random: np.random.Generator
+) -> Iterator[Trial]:
     """Each class that a photo shows is as likely to be picked."""
     sides: dict[str, list[float]] = {}
     for item in (item for sample in data for item in sample.layout.objects if is_whole(item)):
@@ -89,7 +95,7 @@ def trials(kind: str, data: Dataset, judge: Judge, random: np.random.Generator) 
         rest, box = [item for item in source.objects if item is not old], np.array(old.box)
         new_box: np.ndarray | None = box
         if kind in ("add", "move"):
-            new_box = somewhere(old.box, boxes, random)
+            new_box = somewhere(old.box, boxes, gap, random)
         elif kind == "resize":
             middle, scale = np.tile(box.reshape(2, 2).mean(0), 2), random.choice([0.68, 1.45])
             new_box = middle + scale * (box - middle)
@@ -155,6 +161,7 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", default=KINDS, choices=KINDS)
     parser.add_argument("--sheet", type=Path, help="draw the first edits and the failures, before and after")
     parser.add_argument("--control", action="store_true", help="paste real objects instead: add and relabel")
+    parser.add_argument("--gap", type=float, default=0, help="between a new place and all others, in shares")
     arguments = parser.parse_args()
 
     data, pipe = boxpaint.read_dataset(arguments.data, arguments.split), boxpaint.load(arguments.model)
@@ -165,7 +172,9 @@ def main() -> None:
     shown = []
     for kind in arguments.kinds:
         random, results = np.random.default_rng(KINDS.index(kind)), []
-        for seed, trial in enumerate(islice(trials(kind, data, judge, random), arguments.count)):
+        for seed, trial in enumerate(
+            islice(trials(kind, data, judge, arguments.gap, random), arguments.count)
+        ):
             if arguments.control:
                 results.append(
                     outcome(trial, with_real_object(trial, data, np.random.default_rng(seed)), judge)

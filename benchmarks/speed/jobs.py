@@ -43,7 +43,7 @@ def _photos(folder: Path, side: int, count: int) -> Path:
 
 
 def training() -> None:
-    def row(side: int, workers: int | None) -> list[str]:
+    def row(side: int) -> list[str]:
         """The first half of the steps sees each photo for the first time."""
         marks = []
         with (
@@ -59,11 +59,10 @@ def training() -> None:
                 _photos(Path(name, "data"), side, 16 * STEPS),
                 Path(name, "run"),
                 steps=2 * STEPS,
-                workers=workers,
             )
         first, later = np.array(marks[STEPS - 1]), np.subtract(marks[-1], marks[STEPS - 1])
         return [
-            f"{side} px" + ", `--workers 0`" * (workers == 0),
+            f"{side} px",
             f"{first[1] / STEPS:.2f} s",
             f"{later[1] / STEPS:.2f} s",
             *(f"{waited / spent:.1%}" for waited, spent in (first, later)),
@@ -71,7 +70,7 @@ def training() -> None:
 
     table(
         ["Training photos", "A step, first epoch", "Later", "Waiting, first epoch", "Waiting, later"],
-        [row(256, None), row(2048, None), row(2048, 0)],
+        map(row, (256, 2048)),
     )
 
 

@@ -69,7 +69,7 @@ def layers() -> None:
     )
 
     stock, settings = (
-        DiffusionPipeline.from_pretrained(BUNDLED / "shapes").to("cpu").to(dtype=shapes.model.dtype),
+        DiffusionPipeline.from_pretrained(BUNDLED / "shapes", dtype=shapes.model.dtype),
         shapes.config.sampling,
     )
     stock.set_progress_bar_config(disable=True)
@@ -83,7 +83,7 @@ def layers() -> None:
                 num_inference_steps=settings.steps,
                 guidance_scale=settings.guidance,
             ),
-            repeats=9 if n == 1 else 5,
+            repeats=15 if n == 1 else 7,
         )
         return [str(n), f"{theirs:.3f} s", f"{ours:.3f} s, {theirs / ours:.2f}x"]
 

@@ -1,6 +1,7 @@
 """The order of the data, which resumes from the step alone."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
@@ -39,6 +40,8 @@ class Batches(Dataset, Generic[Example]):
         return examples
 
     def starting_at(self, step: int, workers: int) -> Iterator[list[Example]]:
+        if not workers:
+            return self._from_a_thread(step)
         loader = DataLoader(
             self,
             None,
@@ -48,6 +51,14 @@ class Batches(Dataset, Generic[Example]):
             worker_init_fn=_ignore_ctrl_c,
         )
         return iter(loader)
+
+    def _from_a_thread(self, first: int) -> Iterator[list[Example]]:
+        """One step ahead. Pillow and PyTorch both let go of the interpreter while they work."""
+        with ThreadPoolExecutor(1) as thread:
+            coming = thread.submit(self.__getitem__, first)
+            for step in count(first + 1):
+                ready, coming = coming, thread.submit(self.__getitem__, step)
+                yield ready.result()
 
 
 @lru_cache(maxsize=2)

@@ -48,5 +48,5 @@ def lone_machine(device: torch.device) -> Machine:
 
 
 def _usual_workers(device: torch.device) -> int:
-    # On a CPU, workers would only take cores from the network.
+    # On a CPU, one thread keeps up with the network.
     return 0 if device.type == "cpu" else min(8, max(2, torch.get_num_threads()))

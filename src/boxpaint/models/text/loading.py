@@ -44,6 +44,8 @@ def load_text_model(
         pipeline.enable_model_cpu_offload(device=place)
     else:
         pipeline.to(place)
+        for part in (pipeline.vae, pipeline.unet) if family.network == "unet" and place.type == "cpu" else ():
+            part.to(memory_format=torch.channels_last)
     return TextModel(source.config, pipeline)
 
 

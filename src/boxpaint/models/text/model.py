@@ -19,6 +19,8 @@ from boxpaint.models.text.config import FLUX, TextConfig
 from boxpaint.models.text.schedules import BetaSchedule, ShiftedFlow
 
 HASHED_VALUES = 4096
+# At once: a decoder takes gigabytes for each large picture.
+DECODED_PIXELS = 256**2
 
 
 class TextModel:
@@ -29,6 +31,7 @@ class TextModel:
         self.device: torch.device = pipeline._execution_device
         self.dtype: torch.dtype = self.network.dtype
         self.codec = _PipelineCodec(pipeline, config.factor, self.device)
+        self.schedules: dict[tuple[Any, str], Schedule] = {}
 
     def digest(self) -> str:
         """Of evenly spread values of every weight: all of a large model's would take a minute."""
@@ -42,7 +45,10 @@ class TextModel:
 
     def schedule(self, sampler: str, grid: tuple[int, int]) -> Schedule:
         if self.config.family.network == "unet":
-            return BetaSchedule(self.pipeline.scheduler, sampler)
+            # The caller may give its own pipeline another scheduler at any time.
+            if (key := (self.pipeline.scheduler, sampler)) not in self.schedules:
+                self.schedules = {key: BetaSchedule(*key)}
+            return self.schedules[key]
         return ShiftedFlow(self.pipeline.scheduler, grid[0] * grid[1] // 4, self.config.family == FLUX)
 
     def overflow(self, caption: str) -> str | None:
@@ -107,8 +113,9 @@ class _PipelineCodec(Codec):
             return vae.encode(values.to(vae.dtype)).latent_dist.mode().float()
 
     def from_latents(self, values: Tensor) -> Tensor:
+        count = max(1, DECODED_PIXELS // (values[0, 0].numel() * self.config.factor**2))
         with self._autoencoder() as vae:
-            return torch.cat([vae.decode(one.to(vae.dtype)).sample.float() for one in values.split(1)])
+            return torch.cat([vae.decode(some.to(vae.dtype)).sample.float() for some in values.split(count)])
 
     @contextmanager
     def _autoencoder(self) -> Iterator[Any]:
