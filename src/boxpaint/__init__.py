@@ -1,5 +1,7 @@
 """Draw labelled boxes or masks, get a picture with each object in its place."""
 
+import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +27,10 @@ __all__ = [
     "synthesize",
     "train",
 ]
+
+if sys.platform == "linux":
+    # Huge pages for large tensors, whose page faults would take a tenth of a wide network's time.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {

@@ -82,19 +82,19 @@ class ResidualBlock(nn.Module):
     def _by_winograd(self, x: Tensor, resampled: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
         """The same, with each norm and activation applied to a strip as it is convolved."""
         if self.direction == "down":
-            h = self.conv_in(resample(F.silu(self.norm_in(x), inplace=True), "down"))
+            h = self.conv_in.by_tiles(resample(F.silu(self.norm_in(x), inplace=True), "down"))
         else:
-            h = self.conv_in.after_silu(*as_affine(self.norm_in, resampled))
-        h, gain, offset = as_affine(self.norm_out, h)
-        return self.conv_out.after_silu(
-            h, gain * (1 + scale), offset * (1 + scale) + shift, self.skip(resampled)
+            h = self.conv_in.by_tiles(*as_affine(self.norm_in, resampled))
+        h, (gain, offset) = as_affine(self.norm_out, h)
+        return self.conv_out.by_tiles(
+            h, (gain * (1 + scale), offset * (1 + scale) + shift), self.skip(resampled)
         )
 
 
-def as_affine(norm: nn.Module, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def as_affine(norm: nn.Module, x: Tensor) -> tuple[Tensor, winograd.Affine]:
     """`norm(x)` as a tensor, and a gain and an offset for each sample's channels."""
     if not isinstance(norm, nn.GroupNorm):
-        return norm(x), x.new_ones(x.shape[:2]), x.new_zeros(x.shape[:2])
+        return norm(x), (x.new_ones(x.shape[:2]), x.new_zeros(x.shape[:2]))
     # Batch norm's kernel reads a channels-last tensor many times as fast as `var_mean` does.
     moments = [torch.stack(torch.batch_norm_update_stats(sample, None, None, 0)) for sample in x.split(1)]
     means, variances = torch.stack(moments, dim=1).unflatten(2, (norm.num_groups, -1))
@@ -102,4 +102,4 @@ def as_affine(norm: nn.Module, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     gain = (
         norm.weight.view(norm.num_groups, -1) * (variances.mean(2, keepdim=True) + spread + norm.eps).rsqrt()
     )
-    return x, gain.flatten(1), norm.bias - (mean * gain).flatten(1)
+    return x, (gain.flatten(1), norm.bias - (mean * gain).flatten(1))

@@ -9,13 +9,16 @@ from functools import cache
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 TILE, PATCH = 4, 6
 # Nearer to 1 in size than the usual 0, ±1 and ±2, which makes the rounding error smaller.
 POINTS = 0, 0.625, -0.625, 1.5, -1.5
 # Values of one transformed strip.
-STRIP_VALUES = 2**19
+STRIP_VALUES = 2**20
 FEWEST_CHANNELS, FEWEST_TILES = 128, 64
+# A gain and a shift for each sample's channels.
+Affine = tuple[Tensor, Tensor]
 
 
 @cache
@@ -49,49 +52,45 @@ class Conv(nn.Conv2d):
         # Four times the weights' size. It is made on first use, and again after they change.
         self.transformed: tuple[object, Tensor] | None = None
 
-    def after_silu(self, x: Tensor, gain: Tensor, shift: Tensor, onto: Tensor | None = None) -> Tensor:
-        """`self(silu(x * gain + shift)) + onto`, with a gain and a shift for each sample's channels."""
+    def by_tiles(self, x: Tensor, affine: Affine | None = None, onto: Tensor | None = None) -> Tensor:
+        """`self(x) + onto`. Given `affine`, x first becomes `silu(x * gain + shift)`."""
         state = self.weight.data_ptr(), self.weight.is_inference() or self.weight._version
         if self.transformed is None or self.transformed[0] != state:
             kernel = _transforms()[1] @ self.weight.permute(2, 3, 1, 0).reshape(9, -1)
             self.transformed = state, kernel.view(PATCH**2, self.in_channels, self.out_channels)
         assert self.bias is not None
-        return _convolve(x, gain, shift, self.transformed[1], self.bias, onto)
+        return _convolve(x, affine, self.transformed[1], self.bias, onto)
 
 
-def _convolve(
-    x: Tensor, gain: Tensor, shift: Tensor, kernel: Tensor, bias: Tensor, onto: Tensor | None
-) -> Tensor:
+def _convolve(x: Tensor, affine: Affine | None, kernel: Tensor, bias: Tensor, onto: Tensor | None) -> Tensor:
     to_patch, _, to_tile = _transforms()
     x = x.permute(0, 2, 3, 1)
     batch, height, width, inputs = x.shape
     across, outputs = width // TILE, kernel.shape[2]
-    rows = max(
-        1, min(height // TILE, max(STRIP_VALUES // (PATCH**2 * across * inputs), -(-FEWEST_TILES // across)))
-    )
-    out = x.new_empty(batch, height, width, outputs)
-    padded = x.new_zeros(TILE * rows + 2, width + 2, inputs)
+    tiles_a_strip = max(STRIP_VALUES // (PATCH**2 * inputs), FEWEST_TILES)
+    rows = min(height, TILE * -(-tiles_a_strip // across))
+    out, padded = x.new_empty(batch, height, width, outputs), x.new_zeros(rows + 2, width + 2, inputs)
     for sample in range(batch):
         padded[0] = 0
-        for top in range(0, height, TILE * rows):
-            bottom = min(top + TILE * rows, height)
+        for top in range(0, height, rows):
+            bottom = min(top + rows, height)
             first, last = max(top - 1, 0), min(bottom + 1, height)
-            seen = padded[first - top + 1 : last - top + 1, 1:-1]
-            nn.functional.silu(
-                torch.addcmul(shift[sample], x[sample, first:last], gain[sample], out=seen), inplace=True
-            )
+            given, seen = x[sample, first:last], padded[first - top + 1 : last - top + 1, 1:-1]
+            if affine:
+                F.silu(torch.addcmul(affine[1][sample], given, affine[0][sample], out=seen), inplace=True)
+            else:
+                seen.copy_(given)
             padded[last - top + 1 :] = 0
-            patches = (
-                padded[: bottom - top + 2]
-                .unfold(0, PATCH, TILE)
-                .unfold(1, PATCH, TILE)
-                .permute(3, 4, 0, 1, 2)
+            windows = padded[: bottom - top + 2].unfold(0, PATCH, TILE).unfold(1, PATCH, TILE)
+            patches = windows.permute(0, 1, 3, 4, 2).reshape(-1, PATCH**2, inputs)
+            # A small product for each tile runs faster than one long one for all.
+            spectra = torch.bmm(to_patch.expand(len(patches), -1, -1), patches)
+            products = torch.bmm(spectra.transpose(0, 1), kernel).transpose(0, 1)
+            tiles = torch.bmm(to_tile.expand(len(patches), -1, -1), products)
+            tiles, strip = (
+                tiles.view(-1, across, TILE, TILE, outputs).transpose(1, 2),
+                out[sample, top:bottom],
             )
-            product = (to_patch @ patches.reshape(PATCH**2, -1)).view(PATCH**2, -1, inputs) @ kernel
-            tiles = (
-                (to_tile @ product.flatten(1)).view(TILE, TILE, -1, across, outputs).permute(2, 0, 3, 1, 4)
-            )
-            strip = out[sample, top:bottom]
             torch.add(tiles, bias, out=strip.view(tiles.shape))
             if onto is not None:
                 strip += onto[sample, :, top:bottom].permute(1, 2, 0)
