@@ -97,6 +97,7 @@ def editing() -> None:
     def row(width: int, height: int, zoom: int) -> list[str]:
         source = crowded(width, height)
         photo = cells(source, steps=1).images[0].resize((zoom * width, zoom * height))
+        photo.info.clear()  # Or the edit would take its one step.
         first, *rest = source.objects
         shifted = first.changed(box=np.add(first.box, (0, 8 / height) * 2).tolist())
         times = seconds(
