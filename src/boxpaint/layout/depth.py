@@ -52,7 +52,7 @@ def body(item: LayoutObject, view: Box, grid: tuple[int, int], roundness: float 
         return np.asarray(outline) > 127
     x, y = (
         np.abs(
-            (2 * np.linspace(*view[axis::2], 2 * cells + 1)[1::2] - sum(item.box[axis::2]))
+            (2 * np.linspace(view[axis], view[axis + 2], 2 * cells + 1)[1::2] - sum(item.box[axis::2]))
             / np.ptp(item.box[axis::2])
         )
         for axis, cells in enumerate(grid)

@@ -52,7 +52,7 @@ class PatchCanvas:
                 255
             )
         # Grain finer than the network draws. Without it, a patch of a large photo looks wiped.
-        fine = np.abs(self.pixels - self.small.resize(window.size, LANCZOS))
+        fine = np.abs(self.pixels - np.asarray(self.small.resize(window.size, LANCZOS)))
         spread = np.minimum(fine, 2 * np.median(fine) + 1).mean()
         self.grain = spread * random.standard_normal((*fine.shape[:2], 1), np.float32)
 

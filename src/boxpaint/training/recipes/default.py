@@ -66,8 +66,8 @@ def draft(brief: Brief) -> Draft:
     if facts.has_outlines and (picked | request.network)["painted"]:
         picked["masks"] = True
     if not parent and has_fixed_camera(brief.data):
-        sides = (_rounded(size * facts.aspect**power / codec.factor, 1) for power in (0.5, -0.5))
-        picked["scenery"] = len(CameraViews(brief.data)), *sides
+        lengths = (_rounded(size * facts.aspect**power / codec.factor, 1) for power in (0.5, -0.5))
+        picked["scenery"] = len(CameraViews(brief.data)), *lengths
     network = brief.network(picked, channels)
     if network.slots is not None or network.learned_variance:
         raise BoxpaintError("network: slots and learned_variance belong to --recipe paper. Leave them out.")
