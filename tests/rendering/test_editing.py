@@ -4,7 +4,7 @@ import numpy as np
 import pipelines
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 import boxpaint
 from boxpaint import Layout
@@ -172,3 +172,16 @@ def test_transparency_and_a_turned_photo_are_kept_as_shown(cells, smear, tmp_pat
     edited = cells.edit(clear, target={"objects": [WHITE]}, steps=2).images[0]
     assert edited.mode == "RGBA" and not changed(clear, edited)[outside(smear.size, [RED["box"]])].any()
     assert changed(clear, edited).any() and np.array_equal(edited.getchannel("A"), clear.getchannel("A"))
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
+def test_the_command_turns_a_phone_photo_once(run_cli, smear, tmp_path, suffix):
+    exif, photo, empty = Image.Exif(), tmp_path / f"turned.{suffix}", tmp_path / "empty.json"
+    exif[0x0112] = 6
+    smear.crop((0, 0, 128, 100)).save(photo, exif=exif)
+    empty.write_text('{"objects": []}')
+    assert run_cli("edit", photo, "--to", empty, "-o", tmp_path / "edited.png")[0] == 0
+    with photo.open("rb") as file:
+        shown = ImageOps.exif_transpose(Image.open(file))
+    assert shown.size == (100, 128)
+    assert np.array_equal(ImageOps.exif_transpose(Image.open(tmp_path / "edited.png")), shown)

@@ -215,3 +215,16 @@ def test_what_was_wrong_in_the_real_photo_is_not_held_against_a_picture():
 def test_a_model_without_the_classes_is_refused_before_anything_is_written(run_cli, toy_data, tmp_path):
     status, _, errors = run_cli("synth", toy_data, "-m", "cells", "-n", 1, "-o", tmp_path / "out")
     assert status == 2 and "no such label" in errors and not (tmp_path / "out").exists()
+
+
+def test_only_the_check_needs_the_eval_extra(command, tmp_path):
+    without_extra = (
+        "import sys; sys.modules.update(dict.fromkeys(['timm', 'torchvision', 'scipy', 'lpips']))\n"
+        "from boxpaint.cli.app import main; main()"
+    )
+    plain, checked = (
+        subprocess.run([sys.executable, "-c", without_extra, *words], capture_output=True, text=True)
+        for words in (command("plain", 1), command("checked", 1, "--check"))
+    )
+    assert plain.returncode == 0 and len(boxpaint.read_dataset(tmp_path / "plain")) == 1
+    assert checked.returncode == 2 and "[eval]" in checked.stderr

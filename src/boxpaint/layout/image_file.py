@@ -32,6 +32,8 @@ _TURNS: dict[object, Turn] = {
     7: (True, True, True),
     8: (True, False, True),
 }
+# The keys of `Image.info` in which Pillow looks for an orientation.
+_TURN_HOLDERS = "exif", "Raw profile type exif", "xmp", "XML:com.adobe.xmp"
 _STEPS = (Image.Transpose.TRANSPOSE, Image.Transpose.FLIP_LEFT_RIGHT, Image.Transpose.FLIP_TOP_BOTTOM)
 
 # Our own limit is lower than the one that Pillow warns of, and is an error.
@@ -83,4 +85,8 @@ def upright(image: Image.Image) -> Image.Image:
         brightest = max(values.getextrema())
         white = next(top for top in (1, 255, 65_535, brightest) if not top < brightest)  # type: ignore[operator]
         image = values.point(lambda value: value * (255 / white) + 0.5).convert("L")  # type: ignore[operator]
-    return turned(image, turn)
+    if turn != NO_TURN:
+        image = turned(image, turn)
+        # Or whoever gets the image next would turn it again.
+        image.info = {key: value for key, value in image.info.items() if key not in _TURN_HOLDERS}
+    return image

@@ -3,20 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from PIL import Image
 
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Layout
 from boxpaint.layout.depth import area
-from boxpaint.metrics.judges import Judge
 from boxpaint.rendering.edits import Edit, EditOptions
 from boxpaint.rendering.orders import Options, Order, Picture
 from boxpaint.rendering.pipeline import Pipeline
 from boxpaint.seeding import Purpose, stream
 from boxpaint.synthesis.checking import check_labels
 from boxpaint.synthesis.layouts import LayoutSampler
+
+if TYPE_CHECKING:
+    from boxpaint.metrics.judges import Judge
 
 # Attempt `a` at picture `k` is numbered `k + a * ATTEMPT_STRIDE`, for its layout and its noise.
 ATTEMPT_STRIDE, MOST_ATTEMPTS = 2**32, 60
@@ -46,7 +48,7 @@ class Maker:
     sampler: LayoutSampler
     options: Options
     into_photos: bool
-    judge: Judge | None
+    judge: "Judge | None"
     batch_size: int | None
 
     def make(self, numbers: Sequence[int]) -> Iterator[Made]:
