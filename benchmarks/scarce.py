@@ -26,12 +26,12 @@ from boxpaint.metrics.scorecard import Scorecard
 from boxpaint.synthesis.layouts import LayoutSampler
 from boxpaint.training.machine import lone_machine
 
-PHOTOS, PICTURES, RARE = 50, 300, 0.5
+PHOTOS, PICTURES, RARE = 50, 1000, 1
 BATCH_SIZE = 8
 SYNTH: dict[str, dict[str, Any]] = {
-    "synth": {"rare": RARE},
-    "unguided": {"rare": 1, "guidance": 1, "steps": 6},
-    "into-photos": {"rare": RARE, "into_photos": True, "steps": 6},
+    "unguided": {"rare": RARE, "guidance": 1, "steps": 6},
+    "guided": {"rare": RARE, "steps": 6},
+    "into-photos": {"rare": RARE, "into_photos": True, "guidance": 1, "steps": 6},
 }
 
 
@@ -59,8 +59,8 @@ def copy_paste(real: Dataset, folder: Path) -> Path:
     return folder
 
 
-def training_set(arm: str, data: Path, out: Path, ids: Path) -> Dataset:
-    """The real photos are repeated to make up half of it."""
+def training_set(arm: str, data: Path, out: Path, ids: Path, repeats: int) -> Dataset:
+    """Beside the made pictures, each real photo is listed `repeats` times."""
     real, folder = boxpaint.read_dataset(data, "train", ids=ids), out / arm
     if arm in ("real", "all-real"):
         return real if arm == "real" else boxpaint.read_dataset(data, "train")
@@ -74,7 +74,7 @@ def training_set(arm: str, data: Path, out: Path, ids: Path) -> Dataset:
                 boxpaint.synthesize(data, folder, model=out / "generator", n=PICTURES, ids=ids, **SYNTH[arm])
             )
     made = boxpaint.read_dataset(folder / "annotations.json")
-    return replace(real, entries=real.entries * (len(made) // len(real)) + made.entries)
+    return replace(real, entries=real.entries * repeats + made.entries)
 
 
 def trained(photos: Dataset, steps: int, seed: int, path: Path) -> Detector:
@@ -110,7 +110,8 @@ def main() -> None:
         choices=["real", "all-real", "copy-paste", *SYNTH],
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--repeats", type=int, default=PICTURES // PHOTOS)
     parser.add_argument("--out", type=Path, default=Path("out/scarce"))
     arguments = parser.parse_args()
     (out := arguments.out).mkdir(parents=True, exist_ok=True)
@@ -120,9 +121,9 @@ def main() -> None:
     ids.write_text("".join(f"{Path(everything.entries[index].name).name}\n" for index in chosen))
     held_out = boxpaint.read_dataset(arguments.data, arguments.split)
     for arm in arguments.arms:
-        photos, runs = training_set(arm, arguments.data, out, ids), []
+        photos, runs = training_set(arm, arguments.data, out, ids, arguments.repeats), []
         for seed in arguments.seeds:
-            path = out / f"{arm}-{arguments.steps}-{seed}.pt"
+            path = out / f"{arm}-{len(photos)}-{arguments.steps}-{seed}.pt"
             runs.append(scores(trained(photos, arguments.steps, seed, path), held_out))
             print(
                 arm,

@@ -1,8 +1,8 @@
 """Long jobs: training's wait for data, `synth`'s growth, and AP against pycocotools."""
 
 import io
-import os
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
@@ -22,6 +22,12 @@ from boxpaint.metrics.precision import AveragePrecision
 from boxpaint.training.keeper import Keeper
 
 STEPS = 25
+# A child's peak starts at its parent's, so the parent must be small. In KiB.
+PEAK_OF_COMMAND = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def _photos(folder: Path, side: int, count: int) -> Path:
@@ -86,16 +92,8 @@ def synthesis() -> None:
         def row(count: int) -> list[str]:
             arguments = "synth", data, "-m", model, "-n", count, "--steps", 1, "-o", Path(name, str(count))
             started = time.perf_counter()
-            job = subprocess.Popen(
-                [*BOXPAINT, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-            )
-            peak = 0
-            # The peak that `wait4` gives starts at this process's own.
-            while job.poll() is None:
-                lines = Path(f"/proc/{job.pid}/status").read_text().splitlines()
-                peak = max([peak, *(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))])
-                time.sleep(0.05)
-            assert job.returncode == os.EX_OK
+            command = sys.executable, "-c", PEAK_OF_COMMAND, *BOXPAINT, *map(str, arguments)
+            peak = int(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
             return [f"{count:,}", f"{time.perf_counter() - started:.1f} s", f"{peak / 1024:.0f} MiB"]
 
         table(["`synth -n`", "The whole process", "Peak memory"], map(row, (100, 1000, 10_000)))

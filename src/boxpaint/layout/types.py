@@ -210,7 +210,7 @@ class Layout(Record):
         in_pixels = info.data.get("units") == "pixels"
         if in_pixels and info.data.get("size") is None:
             raise ValueError('"units": "pixels" needs the canvas: add "size": [width, height]')
-        _check_mask_pixels(objects, (info.context or {}).get("folder"))
+        check_mask_pixels(objects, (info.context or {}).get("folder"))
         placed = []
         for index, given in enumerate(objects):
             try:
@@ -271,7 +271,7 @@ def _has_own_box(given: Any) -> bool:
     return given.get("box") is not None if isinstance(given, Mapping) else "box" in given.model_fields_set
 
 
-def _check_mask_pixels(objects: Iterable[Any], folder: Path | None) -> None:
+def check_mask_pixels(objects: Iterable[Any], folder: Path | None, limit: int = MAX_MASK_PIXELS) -> None:
     """From the headers alone, so that too much is refused before any of it is decoded."""
     pixels = 0
     for given in objects:
@@ -279,10 +279,8 @@ def _check_mask_pixels(objects: Iterable[Any], folder: Path | None) -> None:
             # A faulty mask is reported later, with its object.
             with suppress(ValueError), open_mask(given["mask"], folder) as image:
                 pixels += image.width * image.height
-            if pixels > MAX_MASK_PIXELS:
-                raise ValueError(
-                    f"the masks exceed the limit of {MAX_MASK_PIXELS:,} pixels in all. Scale them down"
-                )
+            if pixels > limit:
+                raise ValueError(f"the masks exceed the limit of {limit:,} pixels in all. Scale them down")
 
 
 def _on_canvas(item: LayoutObject, pixels: tuple[int, int] | None) -> LayoutObject:

@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from boxpaint.metrics.weights import digest_of, fetching, has_hash, read_state
+from boxpaint.metrics.weights import digest_of, fetching, has_hash, read_state, shown_name
 
 REFERENCE = "reference"
 # The start of the published file's SHA-256, which its name carries too.
@@ -102,7 +102,7 @@ def _transformers(name: str, device: torch.device) -> FeatureNetwork:
     with torch.inference_mode():
         width = run([Image.new("RGB", (side, side))]).shape[1]
     return FeatureNetwork(
-        Path(name).name if Path(name).is_dir() else name,
+        shown_name(name),
         digest_of(network),
         _resize_note(side),
         width,

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -18,7 +17,7 @@ from boxpaint.layout import label_key
 from boxpaint.metrics.detector import BACKBONE, Detector
 from boxpaint.metrics.placement import Detection
 from boxpaint.metrics.shape_finder import find_shapes
-from boxpaint.metrics.weights import cache_folder, digest_of, fetching
+from boxpaint.metrics.weights import cache_folder, digest_of, fetching, shown_name
 from boxpaint.models.weights import read_weights
 from boxpaint.training.machine import lone_machine
 from boxpaint.training.survey import data_digest
@@ -64,7 +63,9 @@ def choose_judge(
 
 def detectable(classes: Collection[str]) -> list[str]:
     """What a results file is scored on: of COCO-Stuff's classes, only the things."""
-    return [label for label in classes if label_key(label) in COCO_THINGS or not _are_coco(classes)]
+    return (
+        [label for label in classes if label_key(label) in COCO_THINGS] if _are_coco(classes) else [*classes]
+    )
 
 
 def _are_coco(classes: Collection[str]) -> bool:
@@ -106,7 +107,7 @@ def _from_transformers(name: str, device: torch.device) -> Judge:
         return [Detection(_coco_name(names[label]), tuple(box), score) for label, box, score in rows]
 
     labels = [_coco_name(label) for label in names.values()]
-    return Judge(Path(name).name if Path(name).is_dir() else name, digest_of(network), labels, detect)
+    return Judge(shown_name(name), digest_of(network), labels, detect)
 
 
 def _coco_name(label: str) -> str:

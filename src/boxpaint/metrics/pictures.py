@@ -14,7 +14,7 @@ from boxpaint.datasets.photos import decodes
 from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.manifests import read_manifest
-from boxpaint.jobs.picture_folder import IMAGES, JOB_FORMAT, MANIFEST, SPEED, PictureFolder
+from boxpaint.jobs.picture_folder import IMAGES, JOB_FORMAT, MANIFEST, PREVIEW, SPEED, PictureFolder
 from boxpaint.layout import Layout, LayoutObject
 from boxpaint.layout.image_file import open_image
 from boxpaint.layout.regions import pixel_box
@@ -122,10 +122,10 @@ def read_job(out: Path) -> Generated | None:
 
 def read_labelled(out: Path) -> Generated:
     """Any data set: the output of `synth`, or of another generator."""
-    if (out / "synth.json").exists() and not (out / "preview.png").exists():
+    if (from_synth := (out / "synth.json").exists()) and not (out / PREVIEW).exists():
         raise BoxpaintError(f"{out} is half-finished, and has no labels yet. Run its `synth` command again.")
     data = with_photos(read_dataset(out, decode_photos=True), out)
-    if (out / "synth.json").exists():
+    if from_synth:
         data = replace(data, entries=[entry for entry in data.entries if "synth-" in Path(entry.name).name])
     return Generated(Pictures(data), notes=data.problems)
 

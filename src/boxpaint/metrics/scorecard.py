@@ -4,15 +4,15 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from boxpaint.layout import Layout, label_key
-from boxpaint.metrics.placement import MIN_SCORE, SIZES, Detection, Match, Placement, Tally
+from boxpaint.metrics.placement import SIZES, Detection, Match, Placement, Tally
 from boxpaint.metrics.precision import AveragePrecision
 
 
 class Scorecard:
-    def __init__(self, labels: Collection[str], min_score: float = MIN_SCORE) -> None:
+    def __init__(self, labels: Collection[str]) -> None:
         """Objects and detections with other labels are left out."""
         self.labels = {label_key(label): label for label in labels}
-        self.precision, self.placement = AveragePrecision(), Placement(min_score)
+        self.precision, self.placement = AveragePrecision(), Placement()
         self.pictures = 0
 
     def add(self, layout: Layout, detections: Sequence[Detection]) -> Match:

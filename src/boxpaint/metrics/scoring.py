@@ -28,7 +28,7 @@ from boxpaint.metrics.request import Request
 from boxpaint.metrics.results_file import ResultsFile
 from boxpaint.metrics.rows import Rows, chunks
 from boxpaint.metrics.scorecard import Scorecard
-from boxpaint.metrics.weights import cache_folder, digest_of
+from boxpaint.metrics.weights import cache_folder, digest_of, shown_name
 
 Item = TypeVar("Item")
 Detect = Callable[[Sample, Image.Image], list[Detection]]
@@ -76,7 +76,7 @@ class Scoring:
         from boxpaint.metrics.captions import Clip
 
         clip = Clip(name := self.request.clip, self.device)
-        self._name("clip", Path(name).name if Path(name).is_dir() else name, digest_of(clip.network))
+        self._name("clip", shown_name(name), digest_of(clip.network))
         return clip
 
     @cached_property
@@ -219,9 +219,10 @@ class Scoring:
         card = Scorecard(labels)
         for sample, image in self._tracked(self.real, len(self.real), "detecting in real photos"):
             card.add(sample.layout, detect(sample, image))
+        figures = card.figures()
         if keeps:
-            write_whole(path, json.dumps(card.figures()))
-        return card.figures()
+            write_whole(path, json.dumps(figures))
+        return figures
 
     def _from_file(self, path: Path, pictures: Pictures) -> Detect:
         results = ResultsFile(path, self.classes, {sample.image_id for sample in pictures.samples})

@@ -50,3 +50,8 @@ def fetching(name: object, remedy: str) -> Iterator[None]:
     except Exception as error:  # Each hub raises those of its own HTTP library.
         reason = str(error).strip().partition("\n")[0]
         raise BoxpaintError(f"Could not load {name}: {reason} {remedy}") from None
+
+
+def shown_name(name: str) -> str:
+    """A report names a network's folder without the path to it."""
+    return Path(name).name if Path(name).is_dir() else name

@@ -6,6 +6,7 @@ import numpy as np
 
 from boxpaint.layout import Layout, LayoutObject
 from boxpaint.layout.depth import area, blend_weights, coverage, front_to_back
+from boxpaint.layout.regions import areas, shared_areas
 from boxpaint.models.config import Layering
 from boxpaint.rendering.captions import background_caption, object_caption, whole_caption
 from boxpaint.rendering.stack import Plane, Reach, Stack, Subject
@@ -82,11 +83,10 @@ def _isolated(
 def _bases(items: list[LayoutObject]) -> list[int | None]:
     """For each object, the nearest much larger one behind it that holds it."""
     boxes = np.array([item.box for item in items])
-    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
-    bases = []
-    for index, (box, own) in enumerate(zip(boxes, areas, strict=True)):
-        shared = (np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])).clip(min=0).prod(1)
-        holders = np.flatnonzero((areas >= 2 * own) & (shared >= STANDING_SHARE * own))
+    sizes, bases = areas(boxes), []
+    for index, own in enumerate(sizes):
+        (shared,) = shared_areas(boxes[[index]], boxes)
+        holders = np.flatnonzero((sizes >= 2 * own) & (shared >= STANDING_SHARE * own))
         bases.append(next((int(holder) for holder in holders if holder > index), None))
     return bases
 

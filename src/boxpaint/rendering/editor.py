@@ -42,7 +42,7 @@ class Editor:
         """Leaves the result in `picture`."""
         for patch in self.edit.clearing:
             yield from self._redraw(patch)
-        for patch in self.edit.drawing(self._carry()):
+        for patch in self.edit.drawing(self._carry() if self.edit.moves else ()):
             yield from self._redraw(patch)
 
     def _redraw(self, patch: Patch) -> Iterator[Progress]:
@@ -50,11 +50,16 @@ class Editor:
         sampling, layering = self.edit.order.sampling, self.edit.order.layering
         if patch.unwanted and sampling.guidance > 1:
             sampling = sampling.changed(guidance=max(sampling.guidance, RELABEL_GUIDANCE), guided_range=None)
-        engine, given = (
-            engine_for(self.model, canvas.grid, sampling, Frame(Region(patch.view).frame(), self.view)),
-            (canvas.known(), patch.unwanted),
+        engine = engine_for(self.model, canvas.grid, sampling, Frame(Region(patch.view).frame(), self.view))
+        steps = paint(
+            engine,
+            [patch.layout],
+            layering,
+            [self.random],
+            self.batch_size,
+            known=canvas.known(),
+            unwanted=patch.unwanted,
         )
-        steps = paint(engine, [patch.layout], layering, [self.random], self.batch_size, None, None, *given)
         total = max(len(self.edit.patches), self.patches_done + 1)
         for count, step in enumerate(steps):
             yield (self.patches_done + count / sampling.steps) / total, partial(canvas.preview, step.clean)

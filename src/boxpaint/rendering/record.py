@@ -27,8 +27,9 @@ def save_picture(image: Image.Image, path: Path) -> None:
 def write_png(image: Image.Image, file: BinaryIO) -> None:
     """A PNG with the image's record, which `Image.save` would leave out."""
     chunks = PngImagePlugin.PngInfo()
-    # Not compressed: Pillow refuses to open a file whose text inflates past 1 MB.
-    chunks.add_text(KEY, image.info[KEY])
+    if KEY in image.info:
+        # Not compressed: Pillow refuses to open a file whose text inflates past 1 MB.
+        chunks.add_text(KEY, image.info[KEY])
     # Photographs barely shrink at higher levels, which take three times as long.
     image.save(file, "PNG", pnginfo=chunks, compress_level=1)
 

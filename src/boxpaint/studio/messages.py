@@ -5,7 +5,6 @@ import binascii
 import io
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from PIL import Image
@@ -15,9 +14,9 @@ from boxpaint.datasets.photos import open_with_alpha
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Layout
 from boxpaint.layout.image_file import open_image
-from boxpaint.layout.mask import open_mask
+from boxpaint.layout.types import check_mask_pixels
 from boxpaint.models.config import Sampler
-from boxpaint.rendering.record import KEY, write_png
+from boxpaint.rendering.record import write_png
 from boxpaint.seeding import MAX_SEED
 from boxpaint.validation import Record
 
@@ -30,16 +29,7 @@ def _check_before_decoding(layout: Any) -> Any:
     if isinstance(objects, list):
         if len(objects) > MAX_OBJECTS:
             raise ValueError(f"the studio takes at most {MAX_OBJECTS} objects")
-        pixels = 0
-        for item in objects:
-            # A faulty mask is reported later, with its object.
-            with (
-                suppress(ValueError, TypeError, KeyError, AttributeError),
-                open_mask(item["mask"], None) as mask,
-            ):
-                pixels += mask.width * mask.height
-        if pixels > MAX_MASK_PIXELS:
-            raise ValueError(f"the studio takes masks of at most {MAX_MASK_PIXELS:,} pixels in all")
+        check_mask_pixels(objects, None, MAX_MASK_PIXELS)
     return layout
 
 
@@ -138,11 +128,7 @@ def read_photo(content: bytes | str, name: str) -> Image.Image:
 
 
 def png_url(image: Image.Image) -> str:
-    file = io.BytesIO()
-    if KEY in image.info:
-        write_png(image, file)
-    else:
-        image.save(file, "PNG", compress_level=1)
+    write_png(image, file := io.BytesIO())
     return _data_url(file, "png")
 
 

@@ -24,8 +24,6 @@ from boxpaint.training.survey import data_digest
 from boxpaint.validation import Record
 
 FilePath = str | PathLike[str]
-# Layouts are drawn this many at a time, so that those of one size share batches.
-RUN_LENGTH = 32
 
 
 class Plan(Record):
@@ -94,7 +92,7 @@ def synthesize(
     outlines = not isinstance(source.config, ModelConfig) or source.config.network.masks
     sampler = LayoutSampler(photos, rare, outlines)
 
-    from boxpaint.rendering.pipeline import Pipeline
+    from boxpaint.rendering.pipeline import RUN_LENGTH, Pipeline
     from boxpaint.synthesis.maker import Maker
 
     pipeline, folder = Pipeline(source, device, dtype), SynthFolder(Path(out), plan.format)

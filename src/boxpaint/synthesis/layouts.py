@@ -18,7 +18,7 @@ SIMILAR_PHOTOS, CANDIDATES = 24, 96
 SHIFT, STRETCH = 0.15, 0.06
 # An object may overlap others this much more than the one that it replaces.
 OVERLAP_SLACK = 0.05
-# A rare class gets at most this many times its objects, and `into` adds at most this many.
+# A rare class gets at most this many times its objects, and `additions` adds at most this many.
 MOST_BOOST, MOST_ADDED = 4, 6
 # A box this near the canvas's edge is cut by it, and stays on it.
 EDGE = 0.004
@@ -105,10 +105,9 @@ class LayoutSampler:
                 taken = np.vstack([taken, candidates[best]])
                 lender, index = origins[picks[best]]
                 if lender not in layouts:
-                    layouts[lender] = self.data[lender].layout
-                item = (layouts[lender] if self.outlines else layouts[lender].without_outlines()).objects[
-                    index
-                ]
+                    layout = self.data[lender].layout
+                    layouts[lender] = layout if self.outlines else layout.without_outlines()
+                item = layouts[lender].objects[index]
                 placed.append(Borrowed(carried(item, item.box, tuple(candidates[best])), lender, index))
         return placed
 

@@ -29,12 +29,13 @@ def make_task(
     latents: Path,
 ) -> Task[Example]:
     torch.manual_seed(stream(settings.optimisation.seed, Purpose.WEIGHTS).integers(2**32))
-    network, examples = LayoutUNet(settings.model.network), Examples(data, settings)
+    examples = Examples(data, settings)
     if init and settings.passes:
         network = load_network(init)
         teacher = TrainedModel(init.config, copy.deepcopy(network).to(codec.device), codec, dtype)
         loss = DistillationLoss(TrainedModel(settings.model, network, codec, dtype), teacher)
         return Task(network, len(data), examples, loss)
+    network = LayoutUNet(settings.model.network)
     if init:
         inherit(network, settings.model, load_network(init), init.config)
     if network.scenery and examples.views:
