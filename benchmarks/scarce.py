@@ -31,7 +31,7 @@ BATCH_SIZE = 8
 SYNTH: dict[str, dict[str, Any]] = {
     "unguided": {"rare": RARE, "guidance": 1, "steps": 6},
     "guided": {"rare": RARE, "steps": 6},
-    "into-photos": {"rare": RARE, "into_photos": True, "guidance": 1, "steps": 6},
+    "into-photos": {"rare": RARE, "into_photos": True, "steps": 6},
 }
 
 
@@ -106,12 +106,12 @@ def main() -> None:
     parser.add_argument(
         "--arms",
         nargs="+",
-        default=["real", "copy-paste", "unguided"],
+        default=["real", "copy-paste", "guided"],
         choices=["real", "all-real", "copy-paste", *SYNTH],
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--steps", type=int, default=1500)
-    parser.add_argument("--repeats", type=int, default=PICTURES // PHOTOS)
+    parser.add_argument("--repeats", type=int, default=6)
     parser.add_argument("--out", type=Path, default=Path("out/scarce"))
     arguments = parser.parse_args()
     (out := arguments.out).mkdir(parents=True, exist_ok=True)
