@@ -1,12 +1,14 @@
 import numpy as np
+import pytest
 from PIL import Image
 from toy import TINY, write_toy_data
 
 import boxpaint
 from boxpaint.layout.regions import Region
+from boxpaint.models.scenes import Scenes
 from boxpaint.training.augmentation import moved_onto_object
 from boxpaint.training.probe import PlacementProbe
-from boxpaint.training.scenery import has_fixed_camera
+from boxpaint.training.scenery import CameraViews, has_fixed_camera
 
 
 def test_a_fixed_camera_is_noticed_and_its_view_is_known_from_the_first_step(train_tiny, tmp_path):
@@ -61,7 +63,28 @@ def test_each_view_of_a_camera_is_kept_without_the_objects_that_stay_put(train_t
         photo.paste("red", (x, 24, x + 8, 32))
         photo.save(data / f"images/train/{index}.png")
         (data / f"labels/train/{index}.txt").write_text(f"0 {(x + 4) / 32} 0.875 0.25 0.25\n")
-    pipe = boxpaint.load(train_tiny(data=data, steps=1, config=TINY | {"size": 32}).model)
+    untrained = TINY | {"size": 32, "optimisation": {"batch_size": 4, "learning_rate": 1e-9}}
+    pipe = boxpaint.load(train_tiny(data=data, steps=1, config=untrained).model)
     apart = np.abs(np.array(pipe({"objects": []}, n=8).images, int)[:, None] - views).mean((2, 3, 4))
-    assert apart.min(1).max() < 4 and set(apart.argmin(1)) == {0, 1}
+    assert apart.min(1).max() < 1 and set(apart.argmin(1)) == {0, 1}
     assert {pipe.model.nearest_view(Image.fromarray(view)) for view in views} == {0, 1}
+
+
+def test_ground_that_an_object_always_covers_is_filled_from_around_it(tmp_path):
+    data, view = write_toy_data(tmp_path / "data", photos=24), np.zeros((32, 32, 3), np.uint8)
+    view[:, 16:] = 0, 200, 40
+    for index in range(24):
+        photo = Image.fromarray(view)
+        photo.paste("red", (24, 8, 28, 12))
+        photo.save(data / f"images/train/{index}.png")
+        (data / f"labels/train/{index}.txt").write_text(f"0 {26 / 32} {10 / 32} 0.125 0.125\n")
+    (ground,) = CameraViews(boxpaint.read_dataset(data, "train")).pictures((32, 32))
+    assert np.abs(ground.astype(int) - view).max() < 20
+
+
+@pytest.mark.parametrize(("scenery", "left"), [(None, 0), ((1, 16, 16), -0.5)])
+def test_with_scenery_a_crop_keeps_the_whole_of_a_box_that_it_cuts(cells, scenery, left):
+    config = cells.config.changed(network=cells.config.network.changed(scenery=scenery))
+    layout = boxpaint.Layout(objects=[{"label": "WBC", "box": (0.25, 0, 0.75, 0.5)}])
+    scene = Scenes(layout, config).of(Region((0.5, 0, 1, 1)), (64, 128))
+    assert scene.boxes.tolist() == [[left, 0, 0.5, 0.5]]

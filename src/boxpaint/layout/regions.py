@@ -27,10 +27,11 @@ class Region:
         enough = np.minimum((far_corner - corner) * least, (boxes[:, 2:] - boxes[:, :2]) / 2)
         return np.flatnonzero((seen >= enough).all(axis=1))
 
-    def boxes(self, boxes: np.ndarray) -> np.ndarray:
-        """Boxes of the canvas, clipped, in fractions of the region."""
+    def boxes(self, boxes: np.ndarray, clipped: bool = True) -> np.ndarray:
+        """Boxes of the canvas in fractions of the region."""
         x0, y0, x1, y1 = self.box
-        boxes = ((boxes - (x0, y0, x0, y0)) / (x1 - x0, y1 - y0, x1 - x0, y1 - y0)).clip(0, 1)
+        boxes = (boxes - (x0, y0, x0, y0)) / (x1 - x0, y1 - y0, x1 - x0, y1 - y0)
+        boxes = boxes.clip(0, 1) if clipped else boxes
         if self.mirror:
             boxes[:, [0, 2]] = 1 - boxes[:, [2, 0]]
         if self.flip:

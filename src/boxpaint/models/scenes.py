@@ -30,4 +30,6 @@ class Scenes:
             masks = np.stack(
                 [region.coverage(item, (pixels[0] // cell, pixels[1] // cell)) for item in objects]
             )
-        return Scene(self.rows[kept], region.boxes(self.boxes[kept]), masks)
+        # A fixed camera's small crops cut most objects, and a clipped box would squash the class's template.
+        boxes = region.boxes(self.boxes[kept], clipped=self.config.network.scenery is None)
+        return Scene(self.rows[kept], boxes, masks)

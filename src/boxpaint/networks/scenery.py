@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from boxpaint.networks.config import NetworkConfig
+from boxpaint.networks.layers import zeroed
 
 
 class Scenery(nn.Module):
@@ -16,6 +17,8 @@ class Scenery(nn.Module):
         views, width, height = config.scenery
         self.register_buffer("pictures", torch.zeros(views, config.channels, height, width))
         self.stem = nn.Conv2d(config.channels, config.width, config.patch, stride=config.patch)
+        self.head = zeroed(nn.Conv2d(config.width * config.multipliers[0], config.patch**2, 3, padding=1))
+        self.patch = config.patch
 
     def seen(self, frames: Tensor, views: Tensor, height: int, width: int) -> Tensor:
         """The part of its view in each window."""
@@ -26,3 +29,7 @@ class Scenery(nn.Module):
     def forward(self, seen: Tensor) -> Tensor:
         """To be added to the UNet's stem."""
         return self.stem(seen)
+
+    def uncovered(self, seen: Tensor, features: Tensor) -> Tensor:
+        """To be added to the UNet's output. Without a matte, an object must cancel each edge behind it."""
+        return seen * (1 - F.pixel_shuffle(self.head(features), self.patch).float())

@@ -121,8 +121,11 @@ class LayoutUNet(nn.Module):
         h = run(self.middle, skips[-1])
         for stage in self.up:
             h = run(stage, torch.cat([h, skips.pop()], dim=1))
-        output = F.pixel_shuffle(self.head(F.silu(self.head_norm(h))), self.config.patch).float()
-        return output if condition.scenery is None else output + condition.scenery
+        h = F.silu(self.head_norm(h))
+        output = F.pixel_shuffle(self.head(h), self.config.patch).float()
+        if self.scenery and condition.scenery is not None:
+            return output + self.scenery.uncovered(condition.scenery, h)
+        return output
 
 
 def time_features(time: Tensor, width: int) -> Tensor:

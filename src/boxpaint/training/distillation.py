@@ -68,7 +68,7 @@ def _attention_to_objects(scenes: Sequence[Scene | None], height: int, width: in
     """Weights for each cell. By plain squared error, a student would let small objects fade."""
     weights = np.ones((len(scenes), 1, height, width), np.float32)
     for cells, scene in zip(weights, scenes, strict=True):
-        for box in scene.boxes if scene else ():
+        for box in scene.boxes.clip(0, 1) if scene else ():
             x0, y0, x1, y1 = pixel_box(tuple(box), (width, height))
             cells[:, y0:y1, x0:x1] += OBJECT_SHARE * height * width / ((x1 - x0) * (y1 - y0))
     return torch.from_numpy(weights.clip(max=MOST_WEIGHT))

@@ -4,9 +4,11 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from PIL import Image
 
 from boxpaint.datasets import Dataset, Sample
+from boxpaint.diffusion.inpainting import spread_inward
 from boxpaint.layout import Layout
 from boxpaint.layout.regions import pixel_box
 from boxpaint.training.survey import spread_over
@@ -55,14 +57,15 @@ class CameraViews:
         return int(_distances(_ground(image, layout, COMPARED_SIZE), self.centres).argmin())
 
     def pictures(self, size: tuple[int, int]) -> np.ndarray:
-        """Each view's median. What objects cover in all of its photos gets the mean colour."""
+        """Each view's median. What objects cover in all of its photos is filled from around it."""
         grounds = _grounds(self.samples, size)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             medians = np.array(
                 [np.nanmedian(grounds[self.members == view], axis=0) for view in range(len(self))]
             )
-            filled = np.where(np.isnan(medians), np.nanmean(medians, axis=(0, 1, 2)), medians)
-        return np.nan_to_num(filled, nan=128).astype(np.uint8)
+        values = torch.from_numpy(medians).permute(0, 3, 1, 2)
+        filled = spread_inward(values.nan_to_num(), values.isfinite().float())
+        return filled.permute(0, 2, 3, 1).round().byte().numpy()
 
 
 def _grounds(samples: Sequence[Sample], size: tuple[int, int]) -> np.ndarray:
