@@ -2,7 +2,7 @@
 
 python benchmarks/scarce.py txl_pbc --split test
 
-The generator and the checking detector see those 50 photos alone. Tune with --split val.
+The generator sees those 50 photos alone. Tune with --split val.
 """
 
 import argparse
