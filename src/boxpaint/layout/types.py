@@ -280,7 +280,7 @@ def check_mask_pixels(objects: Iterable[Any], folder: Path | None, limit: int = 
             with suppress(ValueError), open_mask(given["mask"], folder) as image:
                 pixels += image.width * image.height
             if pixels > limit:
-                raise ValueError(f"the masks exceed the limit of {limit:,} pixels in all. Scale them down")
+                raise ValueError(f"the limit is masks of {limit:,} pixels in all. Scale them down")
 
 
 def _on_canvas(item: LayoutObject, pixels: tuple[int, int] | None) -> LayoutObject:
