@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -54,21 +55,16 @@ def classification_score(
     machine: Machine,
     on_progress: Callable[[float], None],
 ) -> float:
-    def shifted(index: int, step: int, random: np.random.Generator) -> Example:
-        pixels, row = _example(generated[index])
-        left, top = random.integers(2 * SHIFT + 1, size=2)
-        pixels = np.pad(pixels, ((SHIFT, SHIFT), (SHIFT, SHIFT), (0, 0)), "edge")[
-            top : top + SIDE, left : left + SIDE
-        ]
-        return np.array(pixels[:, :: random.choice((-1, 1))]), row
-
     def logits_and_rows(examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
         pixels = torch.from_numpy(np.stack([pixels for pixels, _ in examples])).to(machine.device)
         rows = torch.tensor([row for _, row in examples], device=machine.device)
         return network(pixels.permute(0, 3, 1, 2) / 127.5 - 1), rows
 
     task = Task(
-        network, len(generated), shifted, lambda examples: F.cross_entropy(*logits_and_rows(examples))
+        network,
+        len(generated),
+        partial(_shifted, generated),
+        lambda examples: F.cross_entropy(*logits_and_rows(examples)),
     )
     settings = Optimisation(batch_size=BATCH_SIZE, optimizer="adamw", warmup_steps=10, ema=0)
     for share in Trainer(task, settings, machine).run(
@@ -82,6 +78,14 @@ def classification_score(
             logits, rows = logits_and_rows([_example(row) for row in real[start : start + BATCH_SIZE]])
             right += int((logits.argmax(1) == rows).sum())
     return right / len(real)
+
+
+def _shifted(crops: Rows, index: int, step: int, random: np.random.Generator) -> Example:
+    """Not a closure, because worker processes receive it by pickle."""
+    pixels, row = _example(crops[index])
+    left, top = random.integers(2 * SHIFT + 1, size=2)
+    padded = np.pad(pixels, ((SHIFT, SHIFT), (SHIFT, SHIFT), (0, 0)), "edge")
+    return np.array(padded[top : top + SIDE, left : left + SIDE][:, :: random.choice((-1, 1))]), row
 
 
 def _example(row: np.ndarray) -> Example:
