@@ -26,7 +26,7 @@ def test_a_version_1_run_keeps_its_hash_and_resumes(toy_data, tmp_path):
     assert find_model(tmp_path).digest() == digest
     report = boxpaint.train(toy_data, tmp_path, steps=3, config=TINY, **options)
     assert (report.step, report.settings.augmentation.on_objects) == (3, 0)
-    assert json.loads(run.read_text())["format_version"] == 2
+    assert json.loads(run.read_text())["format_version"] == 3
 
 
 @pytest.mark.parametrize(("name", "start"), [("cells", "0050918fba3746ea")])

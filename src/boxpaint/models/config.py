@@ -11,7 +11,7 @@ from boxpaint.layout.types import Size, name_object
 from boxpaint.networks.config import NetworkConfig
 from boxpaint.validation import Record
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 
 Recipe = Literal["default", "paper"]
 Sampler = Literal["multistep", "dpm-solver", "ddim", "ancestral"]

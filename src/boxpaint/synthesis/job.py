@@ -18,7 +18,7 @@ from boxpaint.layout import Layout
 from boxpaint.models.config import ModelConfig
 from boxpaint.models.folder import find_model
 from boxpaint.rendering.orders import Options, Order
-from boxpaint.synthesis.folder import SUBFOLDERS, SYNTH_FORMAT, Format, SynthFolder
+from boxpaint.synthesis.folder import MANIFEST, SUBFOLDERS, SYNTH_FORMAT, Format, SynthFolder
 from boxpaint.synthesis.layouts import LayoutSampler
 from boxpaint.training.survey import data_digest
 from boxpaint.validation import Record
@@ -94,6 +94,7 @@ def synthesize(
 
     from boxpaint.rendering.pipeline import RUN_LENGTH, Pipeline
     from boxpaint.synthesis.maker import Maker
+    from boxpaint.training.old_runs import upgrade_manifest
 
     pipeline, folder = Pipeline(source, device, dtype), SynthFolder(Path(out), plan.format)
     checked = check or detector is not None
@@ -119,6 +120,7 @@ def synthesize(
 
     with shared_folder(folder.path, SUBFOLDERS) as team:
         if team.leads:
+            upgrade_manifest(folder.path / MANIFEST, SYNTH_FORMAT, photos)
             folder.claim(manifest, overwrite)
             # One process trains the detector, and the others then find it in the cache.
             chosen = judge() if checked else None

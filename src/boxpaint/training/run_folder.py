@@ -48,6 +48,11 @@ class RunFolder:
             source, self.model / AUTOENCODER_FOLDER, dirs_exist_ok=True, copy_function=shutil.copyfile
         )
 
+    def clear_latents(self) -> None:
+        for file in (self.path / LATENTS).glob("*.npy"):
+            if file.stem.replace("-", "").isdecimal():
+                file.unlink()
+
     @property
     def has_checkpoint(self) -> bool:
         return (self.path / CHECKPOINT_FILE).exists()

@@ -12,7 +12,7 @@ from boxpaint.models.config import ModelConfig, Recipe, check_format_version
 from boxpaint.training.optimisation import Budget, Optimisation
 from boxpaint.validation import Record
 
-RUN_FORMAT = 2
+RUN_FORMAT = 3
 
 
 class Augmentation(Record):

@@ -12,6 +12,8 @@ from boxpaint.datasets import Dataset, Sample
 from boxpaint.layout import label_key
 
 SURVEYED_PHOTOS = 5000
+# Tells a digest from those of older versions.
+DIGEST_PREFIX = "sha256:"
 
 
 @dataclass(frozen=True)
@@ -54,14 +56,14 @@ def survey(dataset: Dataset) -> Survey:
 
 
 def data_digest(dataset: Dataset) -> str:
-    """Changes with the photos and their objects, but not with the folder's place."""
+    """Changes with any byte of a photo and with its annotations, but not with the folder's place."""
     digest = hashlib.sha256()
     for sample in dataset:
         assert sample.image_path is not None
-        objects = [
-            (label_key(item.label), item.box, item.polygon, bool(item.mask)) for item in sample.layout.objects
-        ]
         with sample.image_path.open("rb") as file:
-            # The head and the length tell photos apart without reading a large set whole.
-            digest.update(repr((zlib.crc32(file.read(2**14)), file.seek(0, 2), objects)).encode())
-    return digest.hexdigest()
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+        digest.update(repr((sample.layout.background, len(sample.layout.objects))).encode())
+        for item in sample.layout.objects:
+            mask = item.mask and zlib.crc32(item.mask.decode().tobytes())
+            digest.update(repr((label_key(item.label), item.box, item.polygon, mask, item.prompt)).encode())
+    return DIGEST_PREFIX + digest.hexdigest()
