@@ -76,15 +76,10 @@ def test_each_order_converges_at_its_rate(order):
 @pytest.mark.parametrize("steps", [1, 2, 3, 6, 8, 25])
 def test_steps_count_evaluations(name, steps):
     levels = []
-    result(
-        SOLVERS[name],
-        lambda x, level: levels.append(level) or gaussian(x, level),
-        StraightFlow(),
-        steps,
-        X,
-        X.clone,
+    taken = SOLVERS[name](
+        lambda x, level: levels.append(level) or gaussian(x, level), X, StraightFlow(), steps, X.clone
     )
-    assert len(levels) == steps
+    assert len(list(taken)) == len(levels) == steps
 
 
 @pytest.mark.parametrize("name", SOLVERS)

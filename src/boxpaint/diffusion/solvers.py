@@ -1,4 +1,4 @@
-"""Solvers. Each evaluates a denoiser `steps` times and yields as it goes. Its last sample is the result."""
+"""Solvers. Each evaluates a denoiser `steps` times and yields as many steps. The last one is the result."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -75,7 +75,8 @@ def dpm_solver(
     edges = np.linspace(*schedule.log_snr_range, len(orders) + 1).tolist()
     for order, (start, end) in zip(orders, pairwise(edges), strict=True):
         x, clean = _dpm_interval(denoise, x, schedule, start, end - start, order)
-        yield Step(x, clean)
+        # Callers count steps to show progress, and an interval takes `order` evaluations.
+        yield from [Step(x, clean)] * order
 
 
 def _dpm_interval(

@@ -44,6 +44,9 @@ class Editor:
             yield from self._redraw(patch)
         for patch in self.edit.drawing(self._carry() if self.edit.moves else ()):
             yield from self._redraw(patch)
+        if self.patches_done < len(self.edit.patches):
+            # Objects that were carried whole needed no patch of their own.
+            yield 1, self.picture.copy
 
     def _redraw(self, patch: Patch) -> Iterator[Progress]:
         canvas = PatchCanvas(self.model, self.picture, patch, self.cutouts, self.random)
@@ -61,7 +64,7 @@ class Editor:
             unwanted=patch.unwanted,
         )
         total = max(len(self.edit.patches), self.patches_done + 1)
-        for count, step in enumerate(steps):
+        for count, step in enumerate(steps, 1):
             yield (self.patches_done + count / sampling.steps) / total, partial(canvas.preview, step.clean)
         self.picture.paste(canvas.blended(step.sample), patch.window.crop)
         self.patches_done += 1

@@ -19,7 +19,7 @@ from boxpaint.layout.changes import Change, Difference, difference
 from boxpaint.layout.depth import shared_area
 from boxpaint.layout.limits import SIZE_LIMITS, size_is_allowed
 from boxpaint.layout.moving import cropped
-from boxpaint.models.config import ModelConfig
+from boxpaint.models.config import ModelConfig, Sampling
 from boxpaint.rendering.captions import background_caption
 from boxpaint.rendering.orders import AnyConfig, Options, Order
 from boxpaint.rendering.record import origin_of
@@ -32,6 +32,14 @@ FEWEST_STEPS = 12
 
 class EditOptions(Options):
     margin: float = Field(default=MARGIN, ge=0, le=2)
+    # Comes from a picture's record. There, None means that every step was guided.
+    guided_range: tuple[float, float] | None = None
+
+    def sampling(self, config: AnyConfig) -> Sampling:
+        sampling = super().sampling(config)
+        if "guided_range" in self.model_fields_set:
+            return sampling.changed(guided_range=self.guided_range)
+        return sampling
 
 
 class Patch(NamedTuple):
@@ -165,6 +173,18 @@ def _apart_from_its_like(patch: Patch, with_old_labels: Layout) -> Patch:
     return patch._replace(layout=layout, unwanted=unwanted, hidden=hidden)
 
 
+def _stored_options(settings: Mapping[str, Any], given: Collection[str]) -> dict[str, Any]:
+    """The options that draw as the picture was drawn, without those that a `given` option replaces."""
+    keys = {"seed"} if "preset" in given else STORED_SETTINGS - ({"strength"} if "vector" in given else set())
+    options = {key: settings[key] for key in keys if settings.get(key) is not None}
+    if "preset" not in given:
+        if "guided_range" in settings:
+            options["guided_range"] = settings["guided_range"]
+        if settings.get("as_published"):
+            options["preset"] = "paper"
+    return options
+
+
 def plan_edit(
     image: Image.Image | str | PathLike[str],
     source: Layout | None,
@@ -174,6 +194,11 @@ def plan_edit(
     config: AnyConfig,
 ) -> Edit:
     """What is None comes from the picture's record. Its settings count only for the model that made it."""
+    if not isinstance(image, Image.Image | str | PathLike):
+        raise BoxpaintError(
+            f"The picture to edit must be a Pillow image or a path, not {type(image).__name__}."
+            " For an array of RGB bytes, give PIL.Image.fromarray(array)."
+        )
     picture = open_with_alpha(image if isinstance(image, Image.Image) else Path(image))
     if not size_is_allowed(picture.size):
         raise BoxpaintError(f"The picture is too large: {SIZE_LIMITS}. Scale it down")
@@ -182,10 +207,9 @@ def plan_edit(
     given = {key: value for key, value in options.items() if value is not None}
     if refused := given.keys() & {"size", "save_layers"}:
         raise BoxpaintError(f"An edit takes no {refused.pop()}. Leave it out.")
-    if origin and origin.model == model and "preset" not in given:
-        stored = STORED_SETTINGS - ({"strength"} if "vector" in given else set())
-        given = {key: origin.settings[key] for key in stored if origin.settings.get(key) is not None} | given
-        if origin.settings.get("as_published"):
-            given["preset"] = "paper"
+    if origin and origin.model == model:
+        given = _stored_options(origin.settings, given) | given
+        if target.negative_prompt is None and not isinstance(config, ModelConfig):
+            target = target.changed(negative_prompt=origin.layout.negative_prompt)
     source = source or (origin.layout if origin else Layout(objects=[]))
     return Edit(picture, source, target, EditOptions.checked(given, "options"), config)
