@@ -1,4 +1,5 @@
 import pytest
+from PIL import Image
 
 from boxpaint import BoxpaintError
 from boxpaint.datasets import is_layout_file, read_dataset, read_for_training
@@ -108,3 +109,65 @@ def test_errors(data):
 )
 def test_layout_files_are_told_from_data(data, name, content, expected):
     assert is_layout_file(data.text(name, content)) is expected
+
+
+def distinct_photos(data, folder, numbers):
+    for number in numbers:
+        data.photo(f"{folder}/p{number}.png", Image.new("L", (100, 50), number))
+
+
+def listed_in(data, form, lists):
+    """Forty photos, of which each split lists some by number."""
+    distinct_photos(data, "images", range(40))
+    box = "<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox>"
+    for number in range(40):
+        if form == "voc":
+            item = f"<object><name>cat</name>{box}</object>"
+            data.text(f"Annotations/p{number}.xml", f"<annotation>{item}</annotation>")
+        elif form == "yolo":
+            data.text(f"labels/p{number}.txt", "0 .5 .5 .2 .2")
+    for split, numbers in lists.items():
+        if form == "coco":
+            data.coco(f"{split}.json", {f"p{number}.png": [{}] for number in numbers})
+        else:
+            folder = "ImageSets/Main/" if form == "voc" else ""
+            data.text(f"{folder}{split}.txt", "\n".join(f"images/p{number}.png" for number in numbers))
+
+
+def numbers(dataset):
+    return sorted(int(sample.image_path.stem[1:]) for sample in dataset)
+
+
+@pytest.mark.parametrize("form", ["voc", "yolo", "coco"])
+@pytest.mark.parametrize("train", ["train", "trainval"])
+def test_a_photo_of_val_or_test_is_never_trained_on(data, form, train):
+    listed_in(data, form, {train: range(30), "val": range(25, 35), "test": [0, *range(35, 40)]})
+    training, held_out = read_for_training(data.path)
+    assert numbers(training) == numbers(data.read("train")) == list(range(1, 25))
+    assert numbers(held_out) == numbers(data.read("val")) == list(range(25, 35))
+    assert numbers(training.as_listed()) == list(range(30))
+    assert data.read().splits == {"train": 24, "val": 10, "test": 6}
+    # `trainval` is meant to hold `val`, so only its test photo is a fault.
+    leaks = f"Training photos that are in val or test too, not trained on: {6 if train == 'train' else 1} "
+    assert any(line.startswith(leaks) for line in training.problems)
+
+
+@pytest.mark.parametrize("form", ["voc", "yolo", "coco"])
+@pytest.mark.parametrize("val", [{}, {"val": range(30)}])
+def test_without_a_real_val_a_tenth_of_train_is_held_out(data, form, val):
+    listed_in(data, form, {"train": range(30), "test": range(30, 40), **val})
+    training, held_out = read_for_training(data.path)
+    assert (len(held_out), sorted(numbers(training) + numbers(held_out))) == (3, list(range(30)))
+    assert (list(data.read("train")), list(data.read("val"))) == (list(training), list(held_out))
+    assert {sample.split for sample in held_out} == {"val"}
+    assert numbers(training.as_listed()) == list(range(30))
+    assert data.read().splits == {"train": 30, "test": 10}
+
+
+def test_a_renamed_copy_of_a_test_photo_is_not_trained_on(data):
+    for folder, chosen in {"train": [1, 2, 3], "val": [4], "test": [5]}.items():
+        data.coco(f"{folder}/a.json", {f"p{number}.png": [{}] for number in chosen})
+        distinct_photos(data, folder, chosen)
+    data.text("test/p5.png", (data.path / "train/p2.png").read_bytes())
+    assert numbers(read_for_training(data.path)[0]) == [1, 3]
+    assert "not trained on: 1 ('p2.png')" in data.read().problems[0]

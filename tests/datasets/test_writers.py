@@ -1,13 +1,16 @@
+import pickle
 import random
 import tracemalloc
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import yaml
 from PIL import Image
 from pycocotools.coco import COCO
 
 from boxpaint import BoxpaintError, Layout
-from boxpaint.datasets import Sample
+from boxpaint.datasets import Sample, read_dataset
 from boxpaint.datasets.writers import write_coco, write_voc, write_yolo
 
 NAMES = [
@@ -106,3 +109,57 @@ def test_memory_does_not_grow_with_the_file(data):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < (data.path / "annotations.json").stat().st_size / 2
+
+
+@pytest.mark.parametrize(
+    ("names", "used", "written"),
+    [
+        ("[unused, unused, cat, dog, cat]", [4, 3, 2], ["unused", "unused", "cat", "dog", "cat"]),
+        ("{2: c, 1: b, 0: a}", [0, 2], ["a", "b", "c"]),
+        ("{1: b, 3: d}", [3, 1], ["0", "b", "2", "d"]),
+    ],
+)
+def test_class_ids_stay_those_of_the_source(data, tmp_path, names, used, written):
+    data.text("data.yaml", f"names: {names}"), data.photo("images/a.png")
+    data.text("labels/a.txt", "\n".join(f"{index} .{index + 1} .5 .1 .1" for index in used))
+    dataset = pickle.loads(pickle.dumps(data.read()))
+    write_yolo(tmp_path / "out", dataset, dataset.classes)
+    assert np.loadtxt(tmp_path / "out/labels/a.txt")[:, 0].tolist() == used
+    assert yaml.safe_load((tmp_path / "out/data.yaml").read_text())["names"] == written
+    write_coco(tmp_path / "a.json", dataset, dataset.classes)
+    coco = COCO(tmp_path / "a.json")
+    assert [item["category_id"] for item in coco.anns.values()] == used
+    assert [coco.cats[index]["name"] for index in used] == [written[index] for index in used]
+
+
+def flags_in(file):
+    tags = ("difficult", "truncated")
+    return [[item.findtext(tag) for tag in tags] for item in ElementTree.parse(file).findall("object")]
+
+
+def test_crowds_stay_crowds(data, tmp_path):
+    runs = {"size": [50, 100], "counts": [2500, 2500]}
+    data.coco("a.json", {"a.png": [{}, {"iscrowd": 1, "bbox": [50, 0, 50, 50], "segmentation": runs}]})
+    dataset = data.read()
+    assert len(dataset[0].layout.objects) == 1
+    write_coco(tmp_path / "a.json", dataset, dataset.classes)
+    assert [
+        (item["iscrowd"], item["bbox"], item["area"]) for item in COCO(tmp_path / "a.json").anns.values()
+    ] == [
+        (0, [10, 10, 40, 20], 800),
+        (1, [50, 0, 50, 50], 2500),
+    ]
+    write_voc(tmp_path, dataset, dataset.classes)
+    assert flags_in(tmp_path / "Annotations/1.xml") == [["0", "0"], ["1", "0"]]
+
+
+def test_difficult_and_truncated_survive_voc_and_coco(data, tmp_path):
+    item = (
+        "<object><name>cat</name><difficult>{}</difficult><truncated>{}</truncated>"
+        "<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>{}</xmax><ymax>9</ymax></bndbox></object>"
+    )
+    items = item.format(1, 0, 10) + item.format(0, 1, 20) + item.format(0, 0, 30)
+    data.text("a.xml", f"<annotation>{items}</annotation>"), data.photo("a.png")
+    write_coco(tmp_path / "a.json", data.read(), {"cat": 1})
+    write_voc(tmp_path, read_dataset(tmp_path / "a.json"), {"cat": 1})
+    assert flags_in(tmp_path / "Annotations/a.xml") == [["1", "0"], ["0", "1"], ["0", "0"]]

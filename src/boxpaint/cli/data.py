@@ -132,12 +132,13 @@ def _report(summary: dict[str, Any]) -> str:
     from rich.cells import cell_len
 
     splits = ", ".join(f"{name} {count:,}" for name, count in summary["splits"].items())
+    holds_out = not splits or ("train" in summary["splits"] and "val" not in summary["splits"])
     per_image = summary["objects_per_image"]
     lines = [
         f"Format    {summary['format']}",
         f"Images    {summary['images']:,} ({summary['photos']:,} with a photo,"
         f" {summary['images_without_objects']:,} without objects)",
-        f"Splits    {splits or 'none; training holds out a tenth'}",
+        f"Splits    {splits or 'none'}{'; training holds out a tenth' * holds_out}",
         f"Objects   {summary['objects']:,} ({per_image['min']} to {per_image['max']} an image,"
         f" median {per_image['median']:g})",
         *([f"Captions  {summary['captions']:,}"] if summary["captions"] else []),

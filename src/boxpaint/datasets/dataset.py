@@ -1,11 +1,11 @@
 """A data set: photos and their layouts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 from PIL import Image
 
@@ -15,9 +15,18 @@ from boxpaint.datasets.photos import open_photo, read_header
 from boxpaint.datasets.screening import clipped_box
 from boxpaint.datasets.splits import standard_split
 from boxpaint.errors import BoxpaintError
-from boxpaint.layout import Layout, Mask
+from boxpaint.layout import Box, Layout, LayoutObject, Mask
 from boxpaint.layout.image_file import NO_TURN, Turn, turned
 from boxpaint.layout.types import extent_of
+
+
+class Details(NamedTuple):
+    """What the source says of an object beyond its layout."""
+
+    # Any of `difficult`, `truncated` and `occluded`.
+    flags: tuple[str, ...] = ()
+    # Its class id, where the source lists its label under several.
+    class_id: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +37,13 @@ class Sample:
     layout: Layout
     image_id: int
     split: str | None = None
+    # Regions of many objects that were not labelled one by one. They are no part of the layout.
+    crowds: tuple[LayoutObject, ...] = ()
+    # By each object's label and box, so that they still fit after the layout gains or loses objects.
+    details: Mapping[tuple[str, Box], Details] = field(default_factory=dict)
+
+    def details_of(self, item: LayoutObject) -> Details:
+        return self.details.get((item.label, item.box), Details())
 
     def open_image(self, at_least: tuple[int, int] | None = None) -> Image.Image:
         """Upright and in RGB. Given `at_least`, a large JPEG is decoded smaller, which is faster."""
@@ -45,6 +61,14 @@ class Dataset(Sequence[Sample]):
     classes: dict[str, int] = field(repr=False)
     problems: list[str]
     entries: list[Entry] = field(repr=False)
+    listed: list[Entry] | None = field(default=None, repr=False)
+
+    def as_listed(self) -> "Dataset":
+        """Training data with its held-out photos and repeated boxes put back.
+
+        Version 0.2 trained on this, and the digests in its runs and `synth` jobs describe it.
+        """
+        return replace(self, entries=self.listed or self.entries, listed=None)
 
     @property
     def splits(self) -> dict[str, int]:
@@ -61,7 +85,7 @@ class Dataset(Sequence[Sample]):
     def __getitem__(self, index: slice) -> "Dataset": ...
     def __getitem__(self, index: int | slice) -> "Sample | Dataset":
         if isinstance(index, slice):
-            return replace(self, entries=self.entries[index])
+            return replace(self, entries=self.entries[index], listed=None)
         return _sample(self.entries[index])
 
 
@@ -79,7 +103,18 @@ def _sample(entry: Entry) -> Sample:
         objects=[_object(shape, entry.canvas, turn) for shape in entry.shapes],
     )
     path = Path(entry.photo) if entry.photo else None
-    return Sample(image_path=path, layout=layout, image_id=entry.id, split=standard_split(entry.split))
+    return Sample(
+        image_path=path,
+        layout=layout,
+        image_id=entry.id,
+        split=standard_split(entry.split),
+        crowds=tuple(LayoutObject(**_object(shape, entry.canvas, turn)) for shape in entry.crowds),
+        details={
+            (item.label, item.box): Details(shape.flags, shape.class_id)
+            for item, shape in zip(layout.objects, entry.shapes, strict=True)
+            if shape.flags or shape.class_id is not None
+        },
+    )
 
 
 def _object(shape: Shape, canvas: tuple[int, int], turn: Turn) -> dict[str, Any]:

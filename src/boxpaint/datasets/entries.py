@@ -1,6 +1,6 @@
 """What every format's reader makes: entries as the files give them, before any is checked."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import Any
@@ -11,6 +11,8 @@ from boxpaint.datasets.problems import Problems
 from boxpaint.layout.types import extent_of, label_key, tidy
 
 Points = Sequence[Sequence[float]]
+# What Pascal VOC and CVAT can say of an object. Trainers and scores depend on these.
+FLAGS = ("difficult", "truncated", "occluded")
 
 
 # Structs that the garbage collector ignores: there may be millions, and none is part of a cycle.
@@ -22,6 +24,9 @@ class Shape(msgspec.Struct, gc=False):
     outline: Any = None
     crowd: bool = False
     prompt: str | None = None
+    flags: tuple[str, ...] = ()
+    # Set only where the source lists this label under several ids, and this is not the first.
+    class_id: int | None = None
 
     @classmethod
     def between(cls, label: str, corners: Points, outline: Any = None) -> "Shape":
@@ -51,6 +56,8 @@ class Entry(msgspec.Struct, gc=False):
     in_fractions: bool = False
     captions: tuple[str, ...] = ()
     background: str | None = None
+    # Screening moves crowd regions here from `shapes`.
+    crowds: tuple[Shape, ...] = ()
 
     @property
     def canvas(self) -> tuple[int, int]:
@@ -65,12 +72,23 @@ def size_if_known(width: float | None, height: float | None) -> tuple[int, int] 
     return None
 
 
+class ClassIds(dict[str, int]):
+    """Each class's id in the source, and what else a writer needs to number classes as the source does."""
+
+    def __init__(self, ids: Mapping[str, int] | None = None) -> None:
+        super().__init__(ids or {})
+        # The further ids of names that the source lists more than once.
+        self.second_ids: dict[int, str] = {}
+        # Whether the ids are positions in a list of names, as in YOLO.
+        self.are_indices = False
+
+
 @dataclass
 class Classes:
     """Names and their ids. Spellings that differ in case or spaces are one class, and no two share an id."""
 
     problems: Problems
-    ids: dict[str, int] = field(default_factory=dict)
+    ids: ClassIds = field(default_factory=ClassIds)
     _spellings: dict[str, str] = field(default_factory=dict)
     _taken: set[int] = field(default_factory=set)
     _highest: int = 0
@@ -88,7 +106,15 @@ class Classes:
             self._highest = max(self._highest, class_id)
         elif wanted_id not in (None, self.ids[self._spellings[key]]):
             self.problems.add("Classes listed under a second id, merged", name)
+            if wanted_id is not None and wanted_id not in self._taken:
+                self.ids.second_ids[wanted_id] = self._spellings[key]
+                self._taken.add(wanted_id)
+                self._highest = max(self._highest, wanted_id)
         return self._spellings[key]
+
+    def second_id(self, label: str, class_id: object) -> int | None:
+        """`class_id`, if it is a further id of this label."""
+        return class_id if isinstance(class_id, int) and self.ids.second_ids.get(class_id) == label else None
 
     def add_from(self, entries: Sequence[Entry]) -> None:
         """For formats that give names without ids: new names are numbered in alphabetical order."""

@@ -1,6 +1,8 @@
 """From a path to a data set: recognise, read, select, screen."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
@@ -9,12 +11,14 @@ from boxpaint.datasets.dataset import Dataset
 from boxpaint.datasets.entries import Entry
 from boxpaint.datasets.folders import tidy_path
 from boxpaint.datasets.formats import coco, cvat, labelme, sg2im, visual_genome, voc, yolo
+from boxpaint.datasets.partition import Partition, partition
+from boxpaint.datasets.problems import Problems
 from boxpaint.datasets.protocols import PROTOCOLS
 from boxpaint.datasets.recognition import recognise
-from boxpaint.datasets.screening import screen_photos, screen_shapes, screen_sizes
+from boxpaint.datasets.screening import screen_photos, screen_shapes, screen_sizes, without_repeated_shapes
 from boxpaint.datasets.selection import in_split, with_ids, without_repeats
 from boxpaint.datasets.source import Source
-from boxpaint.datasets.splits import hold_out, standard_split
+from boxpaint.datasets.splits import held_out_tenth, standard_split
 from boxpaint.errors import BoxpaintError, suggest
 
 AnyPath = str | PathLike[str]
@@ -46,7 +50,7 @@ def read_dataset(
     Photos are checked by their first and last bytes; `decode_photos` finds damage in between too.
     """
     data = _Data(path, images, protocol)
-    entries = data.split(split) if split else data.entries
+    entries = data.split(split) if split else data.every_split()
     return data.dataset(data.screened(entries, ids, decode_photos))
 
 
@@ -58,22 +62,30 @@ def read_for_training(
     protocol: str | None = None,
     ids: AnyPath | None = None,
 ) -> tuple[Dataset, Dataset]:
-    """The photos to train on, and the `val` photos, which may be none. Every one of them decodes.
+    """The photos to train on, and the held-out `val` photos. Every one of them decodes.
 
+    With no `val` in the data, a tenth of `train` is held out. The second part is empty only if there is
+    nothing to hold out, as when `split` is `val` itself.
     `ids` narrows the first part alone, which also lists the problems of both.
     """
     data = _Data(path, images, protocol)
     split = split or data.split_named_by_path() or "train"
-    chosen = data.split(split)
-    if not any(entry.photo for entry in chosen):
+    listed = data.as_listed(split)
+    if not any(entry.photo for entry in listed):
         raise BoxpaintError(
             f"{path}: no photos were found, and training needs them. Name their folder with --images"
         )
-    seen = {entry.photo for entry in chosen}
-    unseen = [entry for entry in in_split(data.entries, "val") if entry.photo and entry.photo not in seen]
-    train = [entry for entry in data.screened(chosen, ids, thorough=True) if entry.photo]
-    held_out = data.screened(unseen, None, thorough=True, may_be_empty=True)
-    return data.dataset(train), Dataset(data.format, data.source.classes.ids, [], held_out)
+    allowed = {id(entry) for entry in data.split(split)}
+    listed = [entry for entry in data.screened(listed, ids, thorough=True) if entry.photo]
+    train = [entry for entry in listed if id(entry) in allowed]
+    if not train:
+        raise data.nothing_left("no training photos that are not validation or test photos too")
+    seen = {entry.photo for entry in train}
+    unseen = [entry for entry in data.partition.val if entry.photo and entry.photo not in seen]
+    # A tenth that is held out of `train` has had its problems counted with the rest.
+    problems = Problems() if data.partition.val_is_from_train else data.source.problems
+    held_out = data.dataset(data.usable(unseen, problems, thorough=True))
+    return replace(data.dataset(train), listed=listed), replace(held_out, problems=[])
 
 
 class _Data:
@@ -95,10 +107,16 @@ class _Data:
                 f" {' or '.join(PROTOCOLS[protocol].formats)} data. Leave out --protocol"
             )
         self.entries = _READERS[self.format](self.source, files)
-        self.has_splits = any(standard_split(entry.split) for entry in self.entries)
+        splits = {standard_split(entry.split) for entry in self.entries}
+        self.has_splits = any(splits)
+        # Many converted sets have no `train`. Their training photos are those of `trainval` that `val` lacks.
+        self.trains_on_trainval = "trainval" in splits and "train" not in splits
         self.has_ids = any(entry.id >= 0 for entry in self.entries)
         for entry in self.entries if self.has_splits else ():
-            entry.split = entry.split if standard_split(entry.split) else "unlisted"
+            if not (name := standard_split(entry.split)):
+                entry.split = "unlisted"
+            elif name == "trainval" and self.trains_on_trainval:
+                entry.split = "train"
         self.entries.sort(key=lambda entry: _SPLIT_ORDER.get(standard_split(entry.split) or "", 3))
         self._number_entries()
 
@@ -123,42 +141,88 @@ class _Data:
         )
         return named if {entry.split for entry in self.entries} == {named} else None
 
+    @cached_property
+    def partition(self) -> Partition:
+        # A paper's splits are fixed, so nothing is held out of them.
+        return partition(self.entries, may_hold_out=self.has_splits and not self.source.protocol)
+
+    def every_split(self) -> list[Entry]:
+        """A photo that is listed for training and in `val` or `test` too counts in the latter."""
+        self._report_leaks()
+        held = {entry.photo or entry.label_file for entry in self.partition.val + self.partition.test}
+        moved = {id(entry) for entry in self.partition.leaked if (entry.photo or entry.label_file) in held}
+        return [entry for entry in self.entries if id(entry) not in moved]
+
     def split(self, name: str) -> list[Entry]:
+        """One split, with no photo both in `train` and in `val` or `test`."""
+        standard = (standard_split(name) or "").lower()
+        if not self.has_splits:
+            self.as_listed(name)
+        if standard == "train":
+            listed = {id(entry) for entry in self.as_listed(name)}
+            self._report_leaks()
+            return [entry for entry in self.partition.train if id(entry) in listed]
+        part = {"val": self.partition.val, "test": self.partition.test}.get(standard, [])
+        return in_split(part, name) or self.as_listed(name)
+
+    def _report_leaks(self) -> None:
+        expected = {
+            entry.photo or entry.label_file for entry in self.partition.val if self.trains_on_trainval
+        }
+        for entry in self.partition.leaked:
+            if (entry.photo or entry.label_file) not in expected:
+                self.source.problems.add(
+                    "Training photos that are in val or test too, not trained on", entry.name
+                )
+
+    def as_listed(self, name: str) -> list[Entry]:
+        """One split as the files list it. Data without splits is divided into `train` and `val` first."""
         if not self.has_splits:
             if name.lower() == "default":
                 return self.entries
-            hold_out(self.entries)
+            for entry, held in zip(self.entries, held_out_tenth(self.entries), strict=True):
+                entry.split = "val" if held else "train"
+        if self.trains_on_trainval and standard_split(name) == "trainval":
+            name = "train"
         if chosen := in_split(self.entries, name):
             return chosen
         names = dict.fromkeys(standard_split(entry.split) or "" for entry in self.entries)
         if not names:
-            raise self._nothing_left("no images")
+            raise self.nothing_left("no images")
         raise BoxpaintError(
             f"{self.path} has no split {name!r}. Give --split {' or '.join(map(repr, names))}"
         )
 
-    def screened(
-        self, entries: list[Entry], ids: AnyPath | None, thorough: bool, may_be_empty: bool = False
+    def screened(self, entries: list[Entry], ids: AnyPath | None, thorough: bool) -> list[Entry]:
+        """The usable entries. It is an error if none is left, or none of their boxes."""
+        with_boxes = {id(entry) for entry in entries if any(not shape.crowd for shape in entry.shapes)}
+        entries = self.usable(entries, self.source.problems, thorough, ids)
+        if not entries:
+            raise self.nothing_left("no usable images")
+        if not any(entry.shapes for entry in entries) and not with_boxes.isdisjoint(map(id, entries)):
+            raise self.nothing_left("no usable boxes")
+        return entries
+
+    def usable(
+        self, entries: list[Entry], problems: Problems, thorough: bool, ids: AnyPath | None = None
     ) -> list[Entry]:
-        problems = self.source.problems
         entries = without_repeats(entries, problems)
         if ids is not None:
             entries = with_ids(entries, Path(ids), not self.has_ids, problems)
         if entries and self.source.protocol and (select := PROTOCOLS[self.source.protocol].select):
             entries = select(self.source, screen_sizes(entries, problems))
         entries = screen_sizes(screen_photos(entries, problems, thorough), problems)
-        had_boxes = any(not shape.crowd for entry in entries for shape in entry.shapes)
         screen_shapes(entries, problems)
-        if not may_be_empty and not entries:
-            raise self._nothing_left("no usable images")
-        if not may_be_empty and had_boxes and not any(entry.shapes for entry in entries):
-            raise self._nothing_left("no usable boxes")
         return entries
 
-    def _nothing_left(self, what: str) -> BoxpaintError:
+    def nothing_left(self, what: str) -> BoxpaintError:
         under = f" under the protocol {self.source.protocol}" if self.source.protocol else ""
         causes = "".join(f"\n  {line}" for line in self.source.problems.lines())
         return BoxpaintError(f"{self.path} has {what}{under}. Check its annotations and photos{causes}")
 
     def dataset(self, entries: list[Entry]) -> Dataset:
-        return Dataset(self.format, self.source.classes.ids, self.source.problems.lines(), entries)
+        source = self.source
+        # A paper's protocol counts every box of its files.
+        if not source.protocol:
+            entries = [without_repeated_shapes(entry, source.problems) for entry in entries]
+        return Dataset(self.format, source.classes.ids, source.problems.lines(), entries)

@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
 
+from msgspec.structs import replace
+
 from boxpaint.datasets.entries import Entry, Shape
 from boxpaint.datasets.photos import decodes, looks_whole, read_header
 from boxpaint.datasets.problems import Problems
@@ -78,22 +80,38 @@ def screen_shapes(entries: list[Entry], problems: Problems) -> None:
             inside = x >= 0 and y >= 0 and w > least and h > least and x + w <= width and y + h <= height
             if (inside and shape.label and not shape.crowd) or _keep_odd_shape(shape, entry, problems):
                 kept.append(shape)
-        entry.shapes = kept
+        entry.crowds = tuple(shape for shape in kept if shape.crowd)
+        entry.shapes = [shape for shape in kept if not shape.crowd] if entry.crowds else kept
+
+
+def without_repeated_shapes(entry: Entry, problems: Problems) -> Entry:
+    """Drops each shape that repeats an earlier one exactly. The entry itself is not changed."""
+    if len({shape.box for shape in entry.shapes}) == len(entry.shapes):
+        return entry
+    firsts: dict[tuple[object, ...], list[Shape]] = {}
+    kept = []
+    for shape in entry.shapes:
+        if shape in (alike := firsts.setdefault((shape.label, shape.box), [])):
+            problems.add("Boxes that repeat another exactly, skipped", entry.label_file or entry.name)
+        else:
+            alike.append(shape)
+            kept.append(shape)
+    return replace(entry, shapes=kept)
 
 
 def _keep_odd_shape(shape: Shape, entry: Entry, problems: Problems) -> bool:
     x0, y0, x1, y1 = _in_fractions(shape.box, entry.canvas)
     overhang = max(-x0, -y0, x1 - 1, y1 - 1)
-    if shape.crowd:
-        kind = "Crowd regions, which are not objects"
-    elif not shape.label:
+    if not shape.label:
         kind = "Boxes without a label"
     elif not (x1 - x0 > _NO_SIDE and y1 - y0 > _NO_SIDE):
         kind = "Boxes of zero size"
     elif overhang > MAX_OVERHANG or max(x0, y0) >= 1 or min(x1, y1) <= 0:
         kind = "Boxes far outside their image" + entry.in_fractions * " (YOLO takes fractions, not pixels)"
     else:
-        if overhang > _ROUNDING:
+        if shape.crowd:
+            problems.add("Crowd regions, not learned or drawn as objects", entry.name)
+        elif overhang > _ROUNDING:
             problems.add("Boxes a little outside their image, clipped", entry.name)
         return True
     problems.add(f"{kind}, skipped", entry.name)

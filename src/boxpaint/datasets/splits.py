@@ -36,11 +36,10 @@ def split_of_file(stem: str) -> str | None:
     return match[0] if match else None
 
 
-def hold_out(entries: Sequence[Entry]) -> None:
-    """Puts a tenth of the photos in `val` and the rest in `train`, by their names alone."""
+def held_out_tenth(entries: Sequence[Entry]) -> list[bool]:
+    """For each entry, whether it is in the tenth that is held out. Only the photos' names decide."""
     # Roboflow names every augmented copy of a photo NAME.rf.HASH.
     originals = [photo_stem(file_name(entry.name)).partition(".rf.")[0] for entry in entries]
     shuffled = sorted(set(originals), key=lambda name: hashlib.sha256(ascii(name).encode()).digest())
     held = set(shuffled[: max(1, round(len(shuffled) / 10))] if len(shuffled) > 1 else ())
-    for entry, original in zip(entries, originals, strict=True):
-        entry.split = "val" if original in held else "train"
+    return [original in held for original in originals]

@@ -12,7 +12,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from boxpaint.datasets.dataset import Sample
+from boxpaint.datasets.dataset import Details, Sample
+from boxpaint.datasets.entries import ClassIds
 from boxpaint.datasets.outlines import encode_mask
 from boxpaint.documents import yaml_text
 from boxpaint.errors import BoxpaintError, suggest
@@ -20,6 +21,8 @@ from boxpaint.files import replacing, write_whole
 from boxpaint.layout import LayoutObject, label_key
 
 Size = tuple[int, int]
+
+_MOST_SKIPPED_INDICES = 10_000
 
 
 def write_coco(
@@ -29,11 +32,11 @@ def write_coco(
     image_fields: Callable[[int], Mapping[str, Any]] | None = None,
 ) -> None:
     """One JSON file. `image_fields(position)` gives more keys for that image's record."""
-    class_of = _class_finder(classes)
+    id_of = _id_finder(classes)
     annotation_id = 0
     # Annotations follow all the images in the file, so they wait on disk meanwhile.
     with replacing(path) as file, tempfile.TemporaryFile(dir=path.parent) as annotations:
-        categories = [{"id": class_id, "name": name} for name, class_id in classes.items()]
+        categories = [{"id": class_id, "name": name} for class_id, name in _names_by_id(classes).items()]
         file.write(
             b'{"info": {}, "licenses": [],\n"categories": %b,\n"images": [' % json.dumps(categories).encode()
         )
@@ -52,14 +55,18 @@ def write_coco(
             _write_item(
                 file, {**image, **(image_fields(position) if image_fields else {})}, first=position == 0
             )
-            for item in sample.layout.objects:
+            for item, crowd in _labelled(sample):
                 annotation_id += 1
+                details = sample.details_of(item)
                 ids = {
                     "id": annotation_id,
                     "image_id": sample.image_id,
-                    "category_id": classes[class_of(item)],
+                    "category_id": id_of(item, details),
                 }
-                _write_item(annotations, ids | _coco_shape(item, size), first=annotation_id == 1)
+                flags = _given(attributes=dict.fromkeys(details.flags, True))
+                _write_item(
+                    annotations, ids | _coco_shape(item, size, crowd) | flags, first=annotation_id == 1
+                )
         file.write(b'\n],\n"annotations": [')
         annotations.seek(0)
         shutil.copyfileobj(annotations, file)
@@ -67,21 +74,27 @@ def write_coco(
 
 
 def write_yolo(folder: Path, samples: Iterable[Sample], classes: Mapping[str, int]) -> None:
-    """`labels/` and `data.yaml`, for photos in `images/`. Classes are numbered from 0 in their order."""
-    class_of, indices = _class_finder(classes), {name: index for index, name in enumerate(classes)}
+    """`labels/` and `data.yaml`, for photos in `images/`.
+
+    Ids that count from 0 are kept, and others are renumbered from 0 in their order. YOLO has no crowds.
+    """
+    classes = _as_indices(classes)
+    id_of = _id_finder(classes)
     splits = {}
     for sample in samples:
         name, lines = _photo_name(sample, folder / "images"), []
         for item in sample.layout.objects:
             x0, y0, x1, y1 = item.box
             values = ((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0)
-            lines.append(f"{indices[class_of(item)]} {' '.join(f'{value:.8f}' for value in values)}\n")
+            index = id_of(item, sample.details_of(item))
+            lines.append(f"{index} {' '.join(f'{value:.8f}' for value in values)}\n")
         write_whole(folder / "labels" / name.with_suffix(".txt"), "".join(lines))
         if sample.split and name.parts[0] == sample.split:
             splits[sample.split] = f"images/{sample.split}"
     # Ultralytics wants both `train` and `val`.
     places = splits or {"train": "images", "val": "images"}
-    write_whole(folder / "data.yaml", yaml_text({**places, "nc": len(classes), "names": list(classes)}))
+    names = _yolo_names(classes)
+    write_whole(folder / "data.yaml", yaml_text({**places, "nc": len(names), "names": names}))
 
 
 def write_voc(folder: Path, samples: Iterable[Sample], classes: Mapping[str, int]) -> None:
@@ -113,6 +126,42 @@ def _class_finder(classes: Mapping[str, int]) -> Callable[[LayoutObject], str]:
     return class_of
 
 
+def _id_finder(classes: Mapping[str, int]) -> Callable[[LayoutObject, Details], int]:
+    class_of, names = _class_finder(classes), _names_by_id(classes)
+
+    def id_of(item: LayoutObject, details: Details) -> int:
+        name, own_id = class_of(item), details.class_id
+        return own_id if own_id is not None and names.get(own_id) == name else classes[name]
+
+    return id_of
+
+
+def _names_by_id(classes: Mapping[str, int]) -> dict[int, str]:
+    second_ids = classes.second_ids if isinstance(classes, ClassIds) else {}
+    return {class_id: name for name, class_id in classes.items()} | second_ids
+
+
+def _as_indices(classes: Mapping[str, int]) -> Mapping[str, int]:
+    ids = sorted(_names_by_id(classes))
+    if (isinstance(classes, ClassIds) and classes.are_indices) or ids == list(range(len(ids))):
+        return classes
+    return {name: index for index, name in enumerate(classes)}
+
+
+def _yolo_names(classes: Mapping[str, int]) -> list[str] | dict[int, str]:
+    """Trainers take a list, so an index that the source skips gets its number for a name."""
+    names = _names_by_id(classes)
+    count = max(names, default=-1) + 1
+    if count > len(names) + _MOST_SKIPPED_INDICES:
+        return names
+    return [names.get(index, str(index)) for index in range(count)]
+
+
+def _labelled(sample: Sample) -> list[tuple[LayoutObject, bool]]:
+    """Every object and crowd region, and whether it is a crowd."""
+    return [(item, False) for item in sample.layout.objects] + [(item, True) for item in sample.crowds]
+
+
 def _size(sample: Sample) -> Size:
     if sample.layout.size is None:
         raise BoxpaintError(
@@ -140,7 +189,7 @@ def _write_item(file: Any, item: Mapping[str, Any], first: bool) -> None:
     file.write((b"\n" if first else b",\n") + json.dumps(item).encode())
 
 
-def _coco_shape(item: LayoutObject, size: Size) -> dict[str, Any]:
+def _coco_shape(item: LayoutObject, size: Size, crowd: bool) -> dict[str, Any]:
     x0, y0, x1, y1 = (value * size[axis % 2] for axis, value in enumerate(item.box))
     area = (x1 - x0) * (y1 - y0)
     segmentation: Any = []
@@ -151,7 +200,7 @@ def _coco_shape(item: LayoutObject, size: Size) -> dict[str, Any]:
     elif outline := item.outline(size):
         segmentation, area = encode_mask(outline), sum(outline.histogram()[128:])
     box = [round(value, 3) for value in (x0, y0, x1 - x0, y1 - y0)]
-    shape = {"bbox": box, "area": round(area, 3), "iscrowd": 0, "segmentation": segmentation}
+    shape = {"bbox": box, "area": round(area, 3), "iscrowd": int(crowd), "segmentation": segmentation}
     return shape | _given(prompt=item.prompt)
 
 
@@ -160,9 +209,11 @@ def _voc_xml(sample: Sample, name: Path, class_of: Callable[[LayoutObject], str]
     root = Element("annotation")
     _add_children(root, filename=name.name)
     _add_children(SubElement(root, "size"), width=width, height=height, depth=3)
-    for item in sample.layout.objects:
+    for item, crowd in _labelled(sample):
         element = SubElement(root, "object")
-        _add_children(element, name=class_of(item), pose="Unspecified", truncated=0, difficult=0)
+        # VOC has no crowds, but its scores ignore a difficult object just as COCO's ignore a crowd.
+        flags = {"truncated": 0, "difficult": int(crowd)} | dict.fromkeys(sample.details_of(item).flags, 1)
+        _add_children(element, name=class_of(item), pose="Unspecified", **flags)
         (xmin, xmax), (ymin, ymax) = (
             _whole_pixels(*item.box[::2], width),
             _whole_pixels(*item.box[1::2], height),

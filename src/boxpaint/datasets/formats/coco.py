@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from boxpaint.datasets.entries import Entry, Shape, size_if_known
+from boxpaint.datasets.entries import FLAGS, Entry, Shape, size_if_known
 from boxpaint.datasets.outlines import parse_segmentation
 from boxpaint.datasets.parsing import read_json
 from boxpaint.datasets.source import Source
@@ -40,6 +40,7 @@ class _Annotation(msgspec.Struct, gc=False):
     iscrowd: bool | int | None = False
     caption: str | None = None
     prompt: Any = None
+    attributes: Any = None
 
 
 class _Category(msgspec.Struct):
@@ -126,7 +127,14 @@ def _read_file(source: Source, file: Path, split: str | None, by_id: dict[Id, En
             prompt = annotation.prompt if isinstance(annotation.prompt, str) else None
             # An unparsed outline keeps the whole file in memory, which `[]` and `null` are not worth.
             outline = annotation.segmentation if len(annotation.segmentation) > 4 else None
-            entry.shapes.append(Shape(label, box, outline, crowd, prompt))
+            shape = Shape(label, box, outline, crowd, prompt)
+            if isinstance(annotation.attributes, dict):
+                shape.flags = tuple(
+                    flag for flag in FLAGS if annotation.attributes.get(flag) in (1, "1", "true")
+                )
+            if source.classes.ids.second_ids:
+                shape.class_id = source.classes.second_id(label, _id(annotation.category_id or 0))
+            entry.shapes.append(shape)
         else:
             source.problems.add("Annotations without a bbox of four numbers, skipped", entry.name)
 

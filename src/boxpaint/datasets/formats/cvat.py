@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from boxpaint.datasets.entries import Entry, Points, Shape, size_if_known
+from boxpaint.datasets.entries import FLAGS, Entry, Points, Shape, size_if_known
 from boxpaint.datasets.outlines import decode_runs, ellipse, patch_mask
 from boxpaint.datasets.parsing import number, placed, read_xml
 from boxpaint.datasets.source import Source
@@ -49,6 +49,7 @@ def _entry(source: Source, file: Path, image: Element) -> Entry:
     shapes = []
     for item in image:
         if shape := _shape(item, size):
+            shape.flags = tuple(flag for flag in FLAGS if _attribute(item, flag) in ("1", "true"))
             shapes.append(shape)
         elif item.tag != "tag":
             source.problems.add("Points, lines and other shapes without an area, skipped", name)
@@ -77,6 +78,11 @@ def _shape(item: Element, size: tuple[int, int] | None) -> Shape | None:
         mask = patch_mask(partial(decode_runs, runs, (width, height)), (left, top), size)
         return Shape(label, (left, top, width, height), mask)
     return None
+
+
+def _attribute(item: Element, name: str) -> str:
+    """CVAT's own attributes stand in the tag, and those that a user defined stand inside it."""
+    return (item.get(name) or item.findtext(f"attribute[@name='{name}']") or "").strip().lower()
 
 
 def _number(item: Element, name: str, default: str | None = None) -> float:

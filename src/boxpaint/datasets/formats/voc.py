@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from boxpaint.datasets.entries import Entry, Shape, size_if_known
+from boxpaint.datasets.entries import FLAGS, Entry, Shape, size_if_known
 from boxpaint.datasets.folders import file_name, photo_stem, split_path
 from boxpaint.datasets.parsing import number, placed, read_xml
 from boxpaint.datasets.source import Source
-from boxpaint.datasets.splits import names_a_split, standard_split
+from boxpaint.datasets.splits import names_a_split
 from boxpaint.documents import read_lines
 
 
@@ -37,6 +37,7 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
         for index, item in enumerate(root.findall("object"), 1):
             with placed(f"{file}, object {index}"):
                 if shape := _shape(item):
+                    shape.flags = _flags(item)
                     shapes.append(shape)
                 else:
                     source.problems.add("Objects without a <bndbox> or a <polygon>, skipped", file)
@@ -64,6 +65,10 @@ def _shape(item: Element) -> Shape | None:
     return Shape.between(label, [(x0, y0), (x1, y1)], polygon and polygon.outline)
 
 
+def _flags(item: Element) -> tuple[str, ...]:
+    return tuple(flag for flag in FLAGS if (item.findtext(flag) or "").strip().lower() in ("1", "true"))
+
+
 def _list_files(source: Source, folder: Path) -> tuple[Path, ...]:
     """The splits' lists in the nearest `ImageSets` above the annotations."""
     above = [parent for parent in (folder, *folder.parents) if parent.is_relative_to(source.root.parent)]
@@ -78,11 +83,8 @@ def _list_files(source: Source, folder: Path) -> tuple[Path, ...]:
 def _read_lists(files: tuple[Path, ...]) -> dict[str, list[str | None]]:
     """The splits of each stem."""
     lists = {file.stem: file for file in files}
-    has_train = "train" in map(standard_split, lists)
     splits: dict[str, list[str | None]] = {}
-    for name, file in lists.items():
-        # Without a list of its own, the training set is `trainval`, as in many converted sets.
-        split = "train" if standard_split(name) == "trainval" and not has_train else name
+    for split, file in lists.items():
         # A line may name a subfolder too, which tells apart photos of one name.
         paths = [(file_name(folder), photo_stem(name)) for folder, name in map(split_path, read_lines(file))]
         for key in {key for folder, stem in paths for key in (stem, f"{folder}/{stem}")}:

@@ -39,6 +39,7 @@ def _holds_boxes(file: Path) -> bool:
 def read(source: Source, files: list[Path]) -> list[Entry]:
     settings = read_settings(source, files)
     names = {index: source.classes.add(name, index) for index, name in (settings.names or {}).items()}
+    source.classes.ids.are_indices = True
     tree = _Tree(source)
     entries = []
     for split, (photo, labels) in list(_listed(source, settings, tree)) or _found(source, tree):
@@ -47,7 +48,7 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
             source.problems.add("Photos without a label file, taken to hold no objects", photo)
         elif photo is None or source.images:
             photo = source.finder(labels.parent, split).find(name)
-        shapes = _read_labels(labels, settings, names) if labels else []
+        shapes = _read_labels(source, labels, settings, names) if labels else []
         label_file = str(labels) if labels else None
         entries.append(Entry(name, photo, split, None, shapes, label_file=label_file, in_fractions=True))
     if settings.names is None:
@@ -194,12 +195,13 @@ def _found(source: Source, tree: _Tree) -> list[tuple[str | None, Pair]]:
     ]
 
 
-def _read_labels(file: Path, settings: Settings, names: dict[int, str]) -> list[Shape]:
+def _read_labels(source: Source, file: Path, settings: Settings, names: dict[int, str]) -> list[Shape]:
     shapes = []
     for line_number, line in enumerate(read_lines(file), 1):
         if fields := line.partition("#")[0].split():
             try:
-                shapes.append(_shape(fields, settings, names))
+                shapes.append(shape := _shape(fields, settings, names))
+                shape.class_id = source.classes.second_id(shape.label, int(float(fields[0])))
             except ValueError as error:
                 raise BoxpaintError(f"{file}, line {line_number}: {error}") from None
     return shapes

@@ -28,9 +28,8 @@ def select(source: Source, entries: list[Entry]) -> list[Entry]:
             f"{source.path} has no captions for these images, and the protocol needs them."
             " Put captions_*.json beside instances_*.json"
         )
-    source.classes.ids = {
-        name: class_id for name, class_id in source.classes.ids.items() if name in CATEGORIES
-    }
+    for name in source.classes.ids.keys() - CATEGORIES:
+        del source.classes.ids[name]
     kept = []
     for entry in entries:
         entry.shapes = [
