@@ -43,7 +43,8 @@ def test_every_export_gives_the_boxes_that_pycocotools_reads(real, export):
         # 38 of its rows repeat another row of their file.
         ("txl_pbc", None, {"classes": {"WBC": 1515 - 5, "RBC": 24271 - 33, "Platelets": 851}}),
         ("txl_pbc", None, {"splits": {"train": 1008, "val": 288, "test": 144}}),
-        ("chess_voc", None, {"photos": 260, "objects": 2494, "splits": {"train": 202, "val": 58}}),
+        # One box is there twice.
+        ("chess_voc", None, {"photos": 260, "objects": 2494 - 1, "splits": {"train": 202, "val": 58}}),
         ("chess_coco", None, {"photos": 29, "objects": 376, "images_without_objects": 1}),
         # 11 and 5 of the instances are crowds.
         ("coco_stuff", None, {"photos": 100, "objects": 742 + 667 - 11}),

@@ -12,6 +12,7 @@ from toy import write_toy_data
 
 import boxpaint
 from boxpaint import BoxpaintError
+from boxpaint.datasets import read_for_training
 from boxpaint.datasets.outlines import encode_mask
 from boxpaint.metrics.judges import trained_judge
 from boxpaint.training.old_runs import old_digest
@@ -130,3 +131,18 @@ def test_an_old_synth_job_extends_and_notices_any_change_from_then_on(train_tiny
     change_last_rows(tiffs)
     with pytest.raises(BoxpaintError, match="differs in: data"):
         boxpaint.synthesize(tiffs, out, n=3, **options)
+
+
+def test_an_old_synth_job_extends_on_data_without_val_and_with_a_repeated_box(train_tiny, tmp_path):
+    data = write_toy_data(tmp_path / "data", photos=4)
+    for kind in ("images", "labels"):
+        shutil.rmtree(data / kind / "val")
+    (data / "data.yaml").write_text("train: images/train\nnames: [red, blue]\n")
+    (labels := data / "labels/train/0.txt").write_text(f"{labels.read_text()}\n" * 2)
+    options = {"model": train_tiny(steps=1).model, "steps": 2, "device": "cpu"}
+    boxpaint.synthesize(data, out := tmp_path / "out", n=1, **options)
+    manifest = json.loads((out / "synth.json").read_text())
+    old_photos = read_for_training(data)[0].as_listed()
+    assert [len(sample.layout.objects) for sample in old_photos] == [2, 1, 1, 1]
+    (out / "synth.json").write_text(json.dumps(manifest | {"data": old_digest(old_photos)}))
+    assert boxpaint.synthesize(data, out, n=2, **options).pictures == 2

@@ -2,12 +2,9 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from boxpaint.datasets import Dataset
-from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.manifests import read_manifest, write_manifest
 from boxpaint.layout import label_key
 from boxpaint.training.run_folder import RunFolder
@@ -26,15 +23,15 @@ def old_digest(dataset: Dataset) -> str:
     return digest.hexdigest()
 
 
-def upgrade_run(folder: RunFolder, data: Dataset, whole_split: Callable[[], Dataset]) -> list[str]:
+def upgrade_run(folder: RunFolder, data: Dataset) -> list[str]:
     """Gives an old run today's digest, if its data is unchanged. Returns notes for the user.
 
-    Those versions held no photos out of a named split, so the run may have trained on `whole_split`.
+    Those versions held no photos out of a named split, so the run trained on `data.as_listed()`.
     """
     settings = folder.settings()
     if settings is None or settings.data_digest.startswith(DIGEST_PREFIX):
         return []
-    if old_digest(data) != settings.data_digest and not _has_digest(whole_split, settings.data_digest):
+    if old_digest(data.as_listed()) != settings.data_digest:
         return []
     # Latents are named by a photo's place in the list, which may have changed.
     folder.clear_latents()
@@ -51,13 +48,5 @@ def upgrade_manifest(file: Path, version: int, data: Dataset) -> None:
     """Gives an old `synth` job today's digest, if its data is unchanged."""
     manifest = read_manifest(file, version) or {}
     stored = str(manifest.get("data", DIGEST_PREFIX))
-    if not stored.startswith(DIGEST_PREFIX) and stored == old_digest(data):
+    if not stored.startswith(DIGEST_PREFIX) and stored == old_digest(data.as_listed()):
         write_manifest(file, manifest | {"data": data_digest(data)})
-
-
-def _has_digest(read: Callable[[], Dataset], digest: str) -> bool:
-    with suppress(BoxpaintError):
-        data = read()
-        data.entries = [entry for entry in data.entries if entry.photo]
-        return old_digest(data) == digest
-    return False

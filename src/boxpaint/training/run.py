@@ -6,13 +6,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from statistics import fmean
 from typing import Any, cast
 
-from boxpaint.datasets import Dataset, read_dataset, read_for_training
+from boxpaint.datasets import Dataset, read_for_training
 from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.folders import check_outside, locked
 from boxpaint.models.codecs import Codec
@@ -87,18 +86,7 @@ def train(
     leading = accelerator.is_main_process
 
     with locked(folder.path, RUN_MODEL, SAMPLES, LATENTS) if leading else nullcontext():
-        whole_split = partial(
-            read_dataset,
-            data,
-            split or "train",
-            images=images,
-            protocol=protocol,
-            ids=ids,
-            decode_photos=True,
-        )
-        notes = (
-            _start_or_check(folder, request, photos, init, budget, machine, whole_split) if leading else []
-        )
+        notes = _start_or_check(folder, request, photos, init, budget, machine) if leading else []
         accelerator.wait_for_everyone()
         if (frozen := folder.settings()) is None:
             raise BoxpaintError(f"This machine does not see {folder.path}. Put it on a shared file system.")
@@ -147,10 +135,9 @@ def _start_or_check(
     init: ModelSource | None,
     budget: Budget | None,
     machine: Machine,
-    whole_split: Callable[[], Dataset],
 ) -> list[str]:
     """Leaves the folder with the settings to train by, and gives notes for the user."""
-    notes = [*data.problems, *upgrade_run(folder, data, whole_split)]
+    notes = [*data.problems, *upgrade_run(folder, data)]
     frozen = folder.settings()
     if frozen is None:
         folder.freeze(frozen := plan(request, data, init, budget, machine.device))
