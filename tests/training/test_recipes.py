@@ -157,7 +157,9 @@ def test_a_latent_model_encodes_each_view_once_and_travels_whole(train_tiny, tmp
     )
     config = TINY | {"network": NETWORK, "recipe": recipe, "augmentation": {"cached_views": 1}}
     data = write_toy_data(tmp_path / "data", photos=4)
+    shutil.copy(data / "images/train/0.png", tmp_path / "vae")
     train_tiny(data=data, steps=5, config=config, autoencoder=tmp_path / "vae")
+    assert not list((tmp_path / "run/model").rglob("*.png"))
     shutil.rmtree(tmp_path / "vae")
     with monkeypatch.context() as patch:
         patch.delattr(Codec, "encode")

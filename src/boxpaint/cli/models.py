@@ -75,6 +75,7 @@ def _trained_rows(summary: dict[str, Any]) -> dict[str, str]:
         "Works on": f"latents of {summary['autoencoder']}" if summary["autoencoder"] else "pixels",
         "Takes": f"up to {most} {shapes} a pass" if most else f"any number of {shapes}",
         "Labels": ", ".join(summary["labels"]),
+        **({"Scenery": summary["scenery"]} if summary["scenery"] else {}),
     }
 
 

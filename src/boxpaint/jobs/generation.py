@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -67,6 +67,9 @@ class Generation:
         pipeline = Pipeline(self.model, self.device, self.dtype)
         if not isinstance(self.model, ModelSource):
             self.source.check(partial(pipeline.check_captions, self.order))
+        if self.source.dataset:
+            views = pipeline.views_of(self.source.dataset)
+            self.order = replace(self.order, source_view=lambda number: views[number // self.options.n])
         return pipeline
 
     def _write_picture(self, path: Path) -> None:

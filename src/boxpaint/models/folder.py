@@ -11,6 +11,7 @@ from typing import Any
 from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.models.config import ModelConfig
+from boxpaint.models.scenery_file import SCENERY_FILE, as_one_file, holds_scenery
 from boxpaint.models.text import source as text
 from boxpaint.models.text.source import DEFAULTS_FILE, INDEX_FILE, Extras, TextSource
 
@@ -36,10 +37,31 @@ class ModelSource:
     # As `config.json` has it. Other default settings beside it make no other model.
     stored_config: ModelConfig | None = None
 
+    @property
+    def scenery(self) -> Path | None:
+        """The file that holds a fixed camera's scenery. None if the model has none, or came without it."""
+        if not self.config.network.scenery:
+            return None
+        folder = self.weights.parent.resolve()
+        in_run = [folder.parent / SCENERY_FILE] if folder.name == RUN_MODEL else []
+        places = self.weights, *in_run, folder / SCENERY_FILE
+        return next((file for file in places if file.is_file() and holds_scenery(file)), None)
+
+    def check_scenery(self) -> None:
+        if self.config.network.scenery and self.scenery is None:
+            raise BoxpaintError(
+                f"{self.name} draws onto the scenery of a fixed camera, and {SCENERY_FILE} is missing."
+                " That file shows the scene, so the training run keeps it outside its model folder."
+                f" Name the run with -m, or copy the file into {self.weights.parent}."
+            )
+
     def digest(self) -> str:
-        """Of the weights and the config: both decide what is drawn."""
-        with self.weights.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256")
+        """Of the weights, the scenery and the config. It is the same wherever the scenery is stored."""
+        if (scenery := self.scenery) and scenery != self.weights:
+            digest = hashlib.sha256(as_one_file(self.weights, scenery))
+        else:
+            with self.weights.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256")
         config = self.stored_config or self.config
         digest.update(config.model_dump_json(exclude_defaults=True, exclude={"format_version"}).encode())
         return digest.hexdigest()
@@ -155,7 +177,14 @@ def _download(repository: str) -> Path:
     """All of a trained model, but only the configs of a pipeline: diffusers picks among its weights."""
     from huggingface_hub import snapshot_download
 
-    wanted = [f"*{CONFIG_FILE}", WEIGHTS_FILE, f"{AUTOENCODER_FOLDER}/*", INDEX_FILE, DEFAULTS_FILE]
+    wanted = [
+        f"*{CONFIG_FILE}",
+        WEIGHTS_FILE,
+        SCENERY_FILE,
+        f"{AUTOENCODER_FOLDER}/*",
+        INDEX_FILE,
+        DEFAULTS_FILE,
+    ]
     try:
         return Path(snapshot_download(repository, allow_patterns=wanted))
     except Exception as error:  # The hub raises those of whichever HTTP library it uses.

@@ -7,6 +7,7 @@ import torch
 from boxpaint.devices import pick_device, pick_dtype
 from boxpaint.models.codecs import Codec
 from boxpaint.models.folder import AnySource, ModelSource
+from boxpaint.models.scenery_file import SCENERY_TENSOR
 from boxpaint.models.trained import TrainedModel
 from boxpaint.models.weights import build_network, read_weights
 from boxpaint.networks.unet import LayoutUNet
@@ -15,13 +16,21 @@ if TYPE_CHECKING:
     from boxpaint.models.text.model import TextModel
 
 
-def load_network(source: ModelSource) -> LayoutUNet:
+def load_network(source: ModelSource, with_scenery: bool = True) -> LayoutUNet:
+    """Without its scenery, a fixed camera's network gets a blank one."""
     if source.in_authors_format:
         from boxpaint.models.authors import read_as_ours
 
         weights = read_as_ours(source.weights, source.config.network)
     else:
         weights = read_weights(source.weights)
+    if with_scenery:
+        source.check_scenery()
+        if scenery := source.scenery:
+            weights[SCENERY_TENSOR] = read_weights(scenery)[SCENERY_TENSOR]
+    elif shape := source.config.network.scenery:
+        views, width, height = shape
+        weights[SCENERY_TENSOR] = torch.zeros(views, source.config.channels, height, width)
     return build_network(source.config.network, weights, source.weights)
 
 

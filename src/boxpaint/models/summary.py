@@ -30,8 +30,22 @@ def summarise(source: AnySource) -> dict[str, Any]:
         "max_objects": config.network.max_objects,
         "masks": config.network.masks,
         "autoencoder": config.codec.autoencoder,
+        "scenery": _scenery(source),
         "sampling": config.sampling.model_dump(),
     }
+
+
+def _scenery(source: ModelSource) -> str | None:
+    """Where a fixed camera's scenery is, so that a user knows what sharing the model's folder gives away."""
+    if not source.config.network.scenery:
+        return None
+    if (file := source.scenery) is None:
+        return "missing"
+    return (
+        "inside the model's folder"
+        if file.parent.samefile(source.weights.parent)
+        else "beside the model's folder"
+    )
 
 
 def _parameters(source: ModelSource) -> int:

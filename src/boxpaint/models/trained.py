@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from boxpaint.datasets import Sample
 from boxpaint.devices import autocast
 from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
 from boxpaint.diffusion.schedules import FixedLevels, Schedule, schedule_for
@@ -58,6 +59,15 @@ class TrainedModel:
             return Estimate(predicted, (variance[0] + 1) / 2 if variance else None)
 
         return denoise
+
+    def views_of(self, photos: Sequence[Sample]) -> list[int | None]:
+        """The fixed camera's view in each photo. None without a photo, or if there are not several views."""
+        if not self.config.network.scenery or self.config.network.views == 1:
+            return [None] * len(photos)
+        return [
+            self.nearest_view(photo.open_image(self.config.size)) if photo.image_path else None
+            for photo in photos
+        ]
 
     def nearest_view(self, picture: Image.Image) -> int:
         """Of the scenery, if the network has any."""

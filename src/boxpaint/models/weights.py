@@ -12,6 +12,7 @@ from boxpaint.errors import BoxpaintError
 from boxpaint.files import write_whole
 from boxpaint.models.config import ModelConfig
 from boxpaint.models.folder import CONFIG_FILE, WEIGHTS_FILE
+from boxpaint.models.scenery_file import SCENERY_TENSOR
 from boxpaint.networks.config import NetworkConfig
 from boxpaint.networks.unet import LayoutUNet
 
@@ -23,10 +24,15 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         raise BoxpaintError(f"{path} is missing, cut short or not a safetensors file: {error}") from None
 
 
-def write_model(folder: Path, config: ModelConfig, weights: Mapping[str, Tensor], dtype: torch.dtype) -> None:
-    """The config comes last, so a folder that has one has its weights too."""
+def write_weights(path: Path, weights: Mapping[str, Tensor], dtype: torch.dtype) -> None:
     tensors = {name: tensor.detach().to("cpu", dtype).contiguous() for name, tensor in weights.items()}
-    write_whole(folder / WEIGHTS_FILE, save(tensors))
+    write_whole(path, save(tensors))
+
+
+def write_model(folder: Path, config: ModelConfig, weights: Mapping[str, Tensor], dtype: torch.dtype) -> None:
+    """Leaves out the scenery. The config comes last, so a folder that has one has its weights too."""
+    learned = {name: tensor for name, tensor in weights.items() if name != SCENERY_TENSOR}
+    write_weights(folder / WEIGHTS_FILE, learned, dtype)
     write_whole(folder / CONFIG_FILE, config.model_dump_json(indent=2) + "\n")
 
 

@@ -1,7 +1,7 @@
 """What to draw: layouts and settings, checked before any network is loaded. No torch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -84,6 +84,8 @@ class Order:
     layouts: Sequence[Layout]
     options: Options
     config: AnyConfig
+    # From a picture's number to the camera view of the photo that its layout came from, if there is one.
+    source_view: Callable[[int], int | None] = lambda number: None
 
     def __post_init__(self) -> None:
         self.settings()
@@ -147,7 +149,9 @@ class Order:
         return Picture(number, self.with_options(self.layouts[number // self.options.n]))
 
     def view(self, number: int) -> int:
-        """Which of a fixed camera's views the picture shows."""
+        """Which of a fixed camera's views the picture shows: its source photo's, else one by the seed."""
+        if (view := self.source_view(number)) is not None:
+            return view
         views = self.config.network.views if isinstance(self.config, ModelConfig) else 1
         return int(stream(self.options.seed, Purpose.VIEW, number).integers(views)) if views > 1 else 0
 

@@ -16,6 +16,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from boxpaint.datasets import Sample
 from boxpaint.devices import is_out_of_memory
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Layout
@@ -95,6 +96,9 @@ class Pipeline:
     def labels(self) -> list[str] | None:
         """None for a text-to-image model, which takes any."""
         return list(self.model.config.classes) if isinstance(self.model, TrainedModel) else None
+
+    def views_of(self, photos: Sequence[Sample]) -> list[int | None]:
+        return self.model.views_of(photos) if isinstance(self.model, TrainedModel) else [None] * len(photos)
 
     def __call__(
         self,

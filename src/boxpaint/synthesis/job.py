@@ -97,6 +97,7 @@ def synthesize(
     from boxpaint.training.old_runs import upgrade_manifest
 
     pipeline, folder = Pipeline(source, device, dtype), SynthFolder(Path(out), plan.format)
+    sampler.views[:] = pipeline.views_of(photos)
     checked = check or detector is not None
     manifest = {
         "format_version": SYNTH_FORMAT,

@@ -60,9 +60,16 @@ class LayoutSampler:
             ]
         )
         self.weights = weights / weights.sum()
+        # Each photo's camera view, for a fixed-camera model. Positions are borrowed only within a view.
+        self.views = np.full(len(data), None)
+
+    def pick_photo(self, random: np.random.Generator) -> int:
+        return int(random.choice(len(self.data), p=self.weights))
 
     def draw(self, random: np.random.Generator) -> Layout:
-        photo = int(random.choice(len(self.data), p=self.weights))
+        return self.draw_like(self.pick_photo(random), random)
+
+    def draw_like(self, photo: int, random: np.random.Generator) -> Layout:
         boxes, rows = self.boxes[photo], self.rows[photo]
         covered = _covered(boxes, boxes)
         np.fill_diagonal(covered, 0)
@@ -79,9 +86,13 @@ class LayoutSampler:
         """A photo, and new objects for its free places. They cover none of its own."""
         photo = int(random.integers(len(self.data)))
         rows = random.choice(len(self.keys), random.integers(1, MOST_ADDED + 1), p=self.shares)
-        return photo, self._placed(
-            photo, [(row, 2 * OVERLAP_SLACK, False) for row in rows], self.boxes[photo], random
-        )
+        wanted = [(row, 2 * OVERLAP_SLACK, False) for row in rows if len(self._lenders(photo, row))]
+        return photo, self._placed(photo, wanted, self.boxes[photo], random)
+
+    def _lenders(self, photo: int, row: int) -> np.ndarray:
+        """The photos that have an object of this class, and the same camera view as `photo`."""
+        holders, view = self.holders[row], self.views[photo]
+        return holders if view is None else holders[self.views[holders] == view]
 
     def _placed(
         self,
@@ -114,7 +125,7 @@ class LayoutSampler:
     def _pool(
         self, photo: int, row: int, random: np.random.Generator
     ) -> tuple[list[tuple[int, int]], np.ndarray]:
-        holders = self.holders[row]
+        holders = self._lenders(photo, row)
         apart = np.abs(self.scales[holders] - self.scales[photo]).sum(1) + 0.1 * random.random(len(holders))
         similar = holders[np.argsort(apart)[: min(SIMILAR_PHOTOS, max(4, len(holders) // 4))]].tolist()
         origins = [

@@ -75,8 +75,12 @@ class Maker:
         )
 
     def _drawn(self, numbers: list[int]) -> Iterator[Attempt]:
-        layouts = [self.sampler.draw(stream(self.options.seed, Purpose.LAYOUT, number)) for number in numbers]
-        order = Order(layouts, self.options, self.pipeline.config)
+        layouts, views = [], {}
+        for number in numbers:
+            photo = self.sampler.pick_photo(random := stream(self.options.seed, Purpose.LAYOUT, number))
+            layouts.append(self.sampler.draw_like(photo, random))
+            views[number] = self.sampler.views[photo]
+        order = Order(layouts, self.options, self.pipeline.config, views.get)
         pictures = []
         for number, layout in zip(numbers, map(order.with_options, layouts), strict=True):
             least = order.least_area(layout)

@@ -6,18 +6,21 @@ from torch import nn
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import label_key
 from boxpaint.models.config import ModelConfig
+from boxpaint.models.scenery_file import SCENERY_TENSOR
 from boxpaint.networks.unet import LayoutUNet
 
 
 @torch.no_grad()
 def inherit(network: LayoutUNet, config: ModelConfig, parent: LayoutUNet, parent_config: ModelConfig) -> None:
-    """Copies all weights. In class tables it copies the rows that both models have; the rest stay fresh."""
+    """Copies the weights, but not the parent's scenery. Class tables get the rows that both models have."""
     shared = [label for label in config.classes if label_key(label) in parent_config.labels]
     rows = [0, -1, *(config.row(label) for label in shared)]
     parent_rows = [0, -1, *(parent_config.row(label) for label in shared)]
     tables = {f"{name}.weight" for name, layer in network.named_modules() if isinstance(layer, nn.Embedding)}
     weights = network.state_dict()
     for name, inherited in parent.state_dict().items():
+        if name == SCENERY_TENSOR or (name.startswith("scenery.") and network.scenery is None):
+            continue
         skip = int(name in tables)
         if name not in weights or weights[name].shape[skip:] != inherited.shape[skip:]:
             raise BoxpaintError(f"The network settings leave no place for {name} of --init. Leave them out.")

@@ -100,7 +100,7 @@ class Keeper:
         samples = spread_over(self.shown, min(MOST_JUDGED, max(COLUMNS, JUDGED_PIXELS // math.prod(size))))
         layouts = layouts_for(self.model, samples)
         photos = [sample.open_image(size).resize(size, Image.Resampling.LANCZOS) for sample in samples]
-        pictures = sample_pictures(self.model, layouts)
+        pictures = sample_pictures(self.model, layouts, views=self.model.views_of(samples))
         self._record(self.probe.placed(layouts, pictures), self.probe.placed(layouts, photos))
         shown = slice(0, COLUMNS * (stride := max(1, len(samples) // COLUMNS)), stride)
         grid = sample_grid(layouts[shown], photos[shown], pictures[shown])

@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Sequence
 
+import numpy as np
 from PIL import Image
 
 from boxpaint.datasets import Sample
 from boxpaint.layout import Layout
 from boxpaint.layout.drawing import draw_layout, fit, sheet
 from boxpaint.models.trained import TrainedModel
+from boxpaint.networks.tokens import Frame
 from boxpaint.rendering.engines import LayoutEngine
 from boxpaint.rendering.painter import paint
 from boxpaint.seeding import Purpose, stream
@@ -23,8 +25,12 @@ def layouts_for(model: TrainedModel, samples: Sequence[Sample]) -> list[Layout]:
 
 
 def sample_pictures(
-    model: TrainedModel, layouts: Sequence[Layout], batch_size: int = COLUMNS
+    model: TrainedModel,
+    layouts: Sequence[Layout],
+    batch_size: int = COLUMNS,
+    views: Sequence[int | None] = (),
 ) -> list[Image.Image]:
+    """`views` has the camera view of each layout, if any."""
     config, sampling = model.config, model.config.sampling
     grid = config.size[0] // config.codec.factor, config.size[1] // config.codec.factor
     streams = [stream(0, Purpose.PICTURE, index) for index in range(len(layouts))]
@@ -32,10 +38,15 @@ def sample_pictures(
         # The paper's solver turns an early model's errors into pure noise.
         sampling = sampling.changed(sampler="multistep", steps=min(sampling.steps, 12))
     boxes_only = config.layering.changed(layered=0)
-    (last,) = deque(
-        paint(LayoutEngine(model, grid, sampling), layouts, boxes_only, streams, batch_size), maxlen=1
-    )
-    return [Image.fromarray(pixels) for pixels in model.codec.decode(last.sample)]
+    pictures: dict[int, np.ndarray] = {}
+    for view in set(views) or {None}:
+        chosen = [index for index in range(len(layouts)) if not views or views[index] == view]
+        engine = LayoutEngine(model, grid, sampling, Frame(view=view or 0))
+        steps = paint(
+            engine, [layouts[i] for i in chosen], boxes_only, [streams[i] for i in chosen], batch_size
+        )
+        pictures.update(zip(chosen, model.codec.decode(deque(steps, maxlen=1)[0].sample), strict=True))
+    return [Image.fromarray(pictures[index]) for index in range(len(layouts))]
 
 
 def sample_grid(

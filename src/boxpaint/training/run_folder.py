@@ -12,8 +12,9 @@ import torch
 from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.files import replacing, write_whole
-from boxpaint.models.folder import AUTOENCODER_FOLDER, RUN_MODEL, RUN_SETTINGS, ModelSource
-from boxpaint.models.weights import write_model
+from boxpaint.models.folder import AUTOENCODER_FOLDER, CONFIG_FILE, RUN_MODEL, RUN_SETTINGS, ModelSource
+from boxpaint.models.scenery_file import SCENERY_FILE, SCENERY_TENSOR
+from boxpaint.models.weights import write_model, write_weights
 from boxpaint.training.loop import Trainer
 from boxpaint.training.settings import Request, RunSettings
 
@@ -43,10 +44,13 @@ class RunFolder:
         write_whole(self.path / RUN_SETTINGS, settings.model_dump_json(indent=2) + "\n")
 
     def adopt_autoencoder(self, source: Path) -> None:
-        """Copies a local autoencoder into the model, which then works wherever it is moved."""
-        shutil.copytree(
-            source, self.model / AUTOENCODER_FOLDER, dirs_exist_ok=True, copy_function=shutil.copyfile
-        )
+        """Copies a local autoencoder into the model, which then works wherever it is moved.
+
+        Only its config and weights are copied. Its folder may also hold samples of the user's photos.
+        """
+        (self.model / AUTOENCODER_FOLDER).mkdir(parents=True, exist_ok=True)
+        for file in (source / CONFIG_FILE, *source.glob("diffusion_pytorch_model*")):
+            shutil.copyfile(file, self.model / AUTOENCODER_FOLDER / file.name)
 
     def clear_latents(self) -> None:
         for file in (self.path / LATENTS).glob("*.npy"):
@@ -62,7 +66,10 @@ class RunFolder:
             with replacing(self.path / CHECKPOINT_FILE) as file:
                 torch.save(trainer.state_dict(), file)
             dtype = torch.float32 if settings.recipe == "paper" else torch.float16
-            write_model(self.model, settings.model, trainer.average.state_dict(), dtype)
+            weights = trainer.average.state_dict()
+            if SCENERY_TENSOR in weights:
+                write_weights(self.path / SCENERY_FILE, {SCENERY_TENSOR: weights[SCENERY_TENSOR]}, dtype)
+            write_model(self.model, settings.model, weights, dtype)
         except (OSError, RuntimeError) as error:  # torch reports a failed write as a RuntimeError.
             reason = error.__context__ if isinstance(error.__context__, OSError) else error
             raise BoxpaintError(

@@ -37,7 +37,7 @@ def make_task(
         return Task(network, len(data), examples, loss)
     network = LayoutUNet(settings.model.network)
     if init:
-        inherit(network, settings.model, load_network(init), init.config)
+        inherit(network, settings.model, load_network(init, with_scenery=False), init.config)
     if network.scenery and examples.views:
         stored = network.scenery.pictures
         pictures = examples.views.pictures(
