@@ -71,6 +71,14 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
                 yield number, _parse_json(line.rstrip(), path, number)
 
 
+def read_front_matter(path: Path) -> Any:
+    """The YAML between the two `---` lines that start a Markdown file, or None."""
+    with reading(path):
+        _check_length(path.stat().st_size, path)
+        match = re.match(rb"(?s)(?:\xef\xbb\xbf)?---(\s*?\n.*?)\n---", path.read_bytes())
+    return _parse_yaml(match[1], path) if match else None
+
+
 def read_lines(path: Path) -> list[str]:
     """The lines of a text file, without the spaces around them."""
     with reading(path):

@@ -1,12 +1,16 @@
 import json
+import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from boxpaint import BoxpaintError
 from boxpaint.cli.data import inspect_data
+from boxpaint.datasets import contact_sheet
+from boxpaint.layout.lettering import lettering
 
 
 def inspect(data, **options):
@@ -57,3 +61,35 @@ import boxpaint.datasets.summary, boxpaint.datasets.writers, boxpaint.layout.fil
 print([name for name in ("torch", "h5py") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["[]", "[]"]
+
+
+def test_every_box_of_a_crowded_photo_has_its_own_uncovered_tag(data, monkeypatch, capsys, tmp_path):
+    boxes = [
+        {"category_id": 1 + index % 40, "bbox": [index % 20 * 2, index // 20 * 3, 9, 9]}
+        for index in range(150)
+    ]
+    data.coco("a.json", {"a.png": boxes}, {key: f"kind{key}" for key in range(1, 41)}), data.photo("a.png")
+    tags = []
+    monkeypatch.setattr(contact_sheet, "_draw_tag", lambda pen, *tag: tags.append(tag))
+    inspect(data, sheet=tmp_path / "sheet.png")
+    table = dict(line.split()[:2] for line in capsys.readouterr().out.splitlines() if " kind" in line)
+    assert [table[str(number)] for number, _, _ in tags[:150]] == [
+        f"kind{box['category_id']}" for box in boxes
+    ]
+    assert [number for number, _, _ in tags[150:]] == list(range(1, 41))
+    covered = np.zeros((2000, 2000), int)
+    for number, left, top in tags[:150]:
+        covered[top : top + 13, left : left + 7 * len(str(number)) + 4] += 1
+    assert covered.max() == 1
+
+
+def test_labels_in_any_script_look_different():
+    labels = ["猫", "犬", "кот", "пёс", "é", "e", "\U00013000", "\U00013001", "x" * 50 + "a", "x" * 50 + "b"]
+    drawn = {bytes(font.getmask(text)) for text, font in (lettering(label, 15) for label in labels)}
+    assert len(drawn) == len(labels)
+
+
+def test_a_console_that_lacks_a_letter_gets_its_code(data):
+    data.coco("a.json", {"a.jpg": [{}]}, {1: "猫"})
+    command = [sys.executable, "-m", "boxpaint", "inspect", data.path]
+    assert rb"\u732b" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})

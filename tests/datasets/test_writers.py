@@ -60,7 +60,7 @@ def test_reading_back_keeps_labels_and_boxes(data, write, pixels, seed):
 
 @pytest.mark.parametrize("write", [write_yolo, write_voc])
 def test_splits_are_kept(data, write):
-    layout = Layout(size=(100, 50), objects=[])
+    layout = Layout(size=(100, 50), objects=[{"label": "cat", "box": [0, 0, 1, 1]}])
     photos = {split: data.photo(f"images/{split}/a.png") for split in ("train", "val")}
     write(
         data.path,

@@ -3,7 +3,7 @@ import random
 
 import numpy as np
 import pytest
-from PIL import Image, ImageColor
+from PIL import Image, ImageColor, ImageFilter
 
 from boxpaint import BoxpaintError, Layout
 from boxpaint.layout import label_key
@@ -122,6 +122,33 @@ def test_masks_in_any_mode(tmp_path, mode, off, on):
     image.save(tmp_path / "masks/a.png")
     layout = read(tmp_path, {"units": "pixels", "size": [64, 64], **one(mask="masks\\a.png", box=None)})
     assert layout.objects[0].box == (0.2, 0.1, 0.5, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("mode", "colours"),
+    [
+        ("RGB", ["white", "red", "blue"]),
+        ("P", ["black", "red", "lime"]),
+        ("RGB", ["white", "red"]),
+        ("L", [0, 1, 2]),
+    ],
+)
+def test_a_mask_of_several_regions_is_refused(tmp_path, mode, colours):
+    image = Image.new("L" if mode == "L" else "RGB", (40, 40), colours[0])
+    for index, colour in enumerate(colours[1:]):
+        image.paste(colour, (5 + 15 * index, 5, 15 + 15 * index, 30))
+    image.convert(mode).save(tmp_path / "regions.png")
+    with pytest.raises(BoxpaintError, match=r"'regions\.png' holds several colours"):
+        read(tmp_path, one(mask="regions.png", box=None))
+
+
+@pytest.mark.parametrize("colour", ["white", "red", "orange"])
+def test_a_soft_mask_saved_as_jpeg_is_one_region(tmp_path, colour):
+    image = Image.new("RGB", (100, 100))
+    image.paste(colour, (20, 10, 70, 50))
+    image.filter(ImageFilter.GaussianBlur(3)).save(tmp_path / "a.jpg", quality=60)
+    box = read(tmp_path, one(mask="a.jpg", box=None)).objects[0].box
+    assert box == pytest.approx((0.2, 0.1, 0.7, 0.5), abs=0.02)
 
 
 def test_too_many_mask_pixels_are_refused_before_any_is_decoded(tmp_path):

@@ -1,5 +1,6 @@
 """The `boxpaint` command. Each command imports its library code when it runs, so that `--help` is instant."""
 
+import io
 import sys
 
 import typer
@@ -34,6 +35,9 @@ app.command()(backgrounds)
 
 
 def main() -> None:
+    # A label or a path may hold characters that the console's encoding lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="boxpaint")
     except (BoxpaintError, OSError) as error:

@@ -64,7 +64,8 @@ def inspect_data(
     from rich.console import Console
 
     from boxpaint.datasets import read_dataset
-    from boxpaint.datasets.summary import contact_sheet, summarise
+    from boxpaint.datasets.contact_sheet import contact_sheet
+    from boxpaint.datasets.summary import summarise
     from boxpaint.files import replacing
 
     if sheet:
@@ -72,7 +73,9 @@ def inspect_data(
     with Console(stderr=True).status("Reading annotations and photos"):
         dataset = read_dataset(path, split, images=images, protocol=protocol, ids=ids, decode_photos=True)
     summary = summarise(dataset)
-    typer.echo(json.dumps((more or {}) | summary, indent=2) if as_json else _report(summary))
+    typer.echo(
+        json.dumps((more or {}) | summary, indent=2) if as_json else _report(summary, numbered=bool(sheet))
+    )
     if sheet:
         with replacing(sheet) as file:
             contact_sheet(dataset).save(file, "PNG" if sheet.suffix.lower() == ".png" else "JPEG")
@@ -127,8 +130,11 @@ def _check_output(path: Path, suffixes: tuple[str, ...], *inputs: Path | None) -
         )
 
 
-def _report(summary: dict[str, Any]) -> str:
-    """Plain text, so that names print as they are and the output can be piped."""
+def _report(summary: dict[str, Any], numbered: bool) -> str:
+    """Plain text, so that names print as they are and the output can be piped.
+
+    `numbered` gives each class the number that it has on the sheet.
+    """
     from rich.cells import cell_len
 
     splits = ", ".join(f"{name} {count:,}" for name, count in summary["splits"].items())
@@ -146,10 +152,12 @@ def _report(summary: dict[str, Any]) -> str:
     ]
     classes = sorted(summary["classes"].items(), key=lambda pair: -pair[1])
     width = max(cell_len(name) for name in ["Class", *dict(classes[:_CLASSES_SHOWN])])
-    lines.append(f"{'Class':{width}}    Objects  Side as a share of the image: least, median, most")
-    for name, count in classes[:_CLASSES_SHOWN]:
+    heading = f"{'Class':{width}}    Objects  Side as a share of the image: least, median, most"
+    lines.append("Tag  " * numbered + heading)
+    for number, (name, count) in enumerate(classes[:_CLASSES_SHOWN], 1):
         sizes = "".join(f"{value:8.1%}" for value in summary["object_sizes"].get(name, {}).values())
-        lines.append(f"{name}{' ' * (width - cell_len(name))} {count:10,}{sizes}")
+        tag = f"{number:3}  " * numbered
+        lines.append(f"{tag}{name}{' ' * (width - cell_len(name))} {count:10,}{sizes}")
     if len(classes) > _CLASSES_SHOWN:
         lines.append(f"and {len(classes) - _CLASSES_SHOWN:,} rarer classes, which --json lists")
     problems = summary["problems"]

@@ -65,6 +65,15 @@ class Entry(msgspec.Struct, gc=False):
         return (1, 1) if self.in_fractions or self.size is None else self.size
 
 
+def shape_from_corners(label: str, corners: Sequence[float], problems: Problems, place: object) -> Shape:
+    """For the formats that name `xmin`, `ymin`, `xmax` and `ymax`."""
+    if corners[2] < corners[0] or corners[3] < corners[1]:
+        problems.add(
+            "Boxes whose xmax or ymax is below its minimum, swapped (is it a width or height?)", place
+        )
+    return Shape.between(label, [corners[:2], corners[2:]])
+
+
 def size_if_known(width: float | None, height: float | None) -> tuple[int, int] | None:
     """Tools that could not open a photo write 0 or nothing."""
     if width and height and 1 <= width < inf and 1 <= height < inf:

@@ -60,6 +60,9 @@ class Folders:
     def files(self, folder: Path) -> list[str]:
         return self._listing(folder)[1]
 
+    def subfolders(self, folder: Path) -> list[str]:
+        return self._listing(folder)[0]
+
     def named(self, folder: Path, names: Sequence[str]) -> list[Path]:
         """The folders in `folder` that have one of these names, in any letter case."""
         if folder not in self._subfolders:

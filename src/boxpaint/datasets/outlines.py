@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from boxpaint.datasets.entries import Points
+from boxpaint.datasets.entries import Points, Shape
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Mask
 from boxpaint.layout.limits import MAX_OVERHANG, MAX_POLYGON_POINTS, SIZE_LIMITS, size_is_allowed
@@ -63,6 +63,23 @@ def ellipse(centre: Sequence[float], radii: Sequence[float]) -> Points:
     return [
         (centre[0] + radii[0] * math.cos(angle), centre[1] + radii[1] * math.sin(angle)) for angle in angles
     ]
+
+
+def rotate(points: Points, centre: Sequence[float], degrees: float) -> Points:
+    """Clockwise on the screen."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    offsets = ((x - centre[0], y - centre[1]) for x, y in points)
+    return [(centre[0] + x * cos - y * sin, centre[1] + x * sin + y * cos) for x, y in offsets]
+
+
+def rotated_box(shape: Shape, degrees: float) -> Shape:
+    """The box turned clockwise about its centre. Its four corners become its outline."""
+    if degrees % 360 == 0:
+        return shape
+    x, y, width, height = shape.box
+    corners = [(x, y), (x + width, y), (x + width, y + height), (x, y + height)]
+    turned = Shape.from_polygons(shape.label, rotate(corners, (x + width / 2, y + height / 2), degrees))
+    return msgspec.structs.replace(shape, box=turned.box, outline=turned.outline)
 
 
 def patch_mask(decode: Callable[[], Image.Image], corner: Size, canvas: Size | None) -> Mask | None:

@@ -10,13 +10,25 @@ from boxpaint.datasets.built_in import locate
 from boxpaint.datasets.dataset import Dataset
 from boxpaint.datasets.entries import Entry
 from boxpaint.datasets.folders import tidy_path
-from boxpaint.datasets.formats import coco, cvat, labelme, sg2im, visual_genome, voc, yolo
+from boxpaint.datasets.formats import (
+    coco,
+    csv_corners,
+    cvat,
+    huggingface,
+    labelme,
+    sg2im,
+    visual_genome,
+    voc,
+    yolo,
+)
 from boxpaint.datasets.partition import Partition, partition
+from boxpaint.datasets.plausibility import check_boxes
 from boxpaint.datasets.problems import Problems
 from boxpaint.datasets.protocols import PROTOCOLS
 from boxpaint.datasets.recognition import recognise
 from boxpaint.datasets.screening import screen_photos, screen_shapes, screen_sizes, without_repeated_shapes
 from boxpaint.datasets.selection import in_split, with_ids, without_repeats
+from boxpaint.datasets.sizes import reconcile_sizes
 from boxpaint.datasets.source import Source
 from boxpaint.datasets.splits import held_out_tenth, standard_split
 from boxpaint.errors import BoxpaintError, suggest
@@ -25,7 +37,9 @@ AnyPath = str | PathLike[str]
 
 _READERS: dict[str, Callable[[Source, list[Path]], list[Entry]]] = {
     "coco": coco.read,
+    "csv": csv_corners.read,
     "cvat": cvat.read,
+    "huggingface": huggingface.read,
     "labelme": labelme.read,
     "sg2im": sg2im.read,
     "vg": visual_genome.read,
@@ -107,6 +121,7 @@ class _Data:
                 f" {' or '.join(PROTOCOLS[protocol].formats)} data. Leave out --protocol"
             )
         self.entries = _READERS[self.format](self.source, files)
+        self._check_boxes(files)
         splits = {standard_split(entry.split) for entry in self.entries}
         self.has_splits = any(splits)
         # Many converted sets have no `train`. Their training photos are those of `trainval` that `val` lacks.
@@ -119,6 +134,18 @@ class _Data:
                 entry.split = "train"
         self.entries.sort(key=lambda entry: _SPLIT_ORDER.get(standard_split(entry.split) or "", 3))
         self._number_entries()
+
+    def _check_boxes(self, files: list[Path]) -> None:
+        """Split by split, since each may come from another tool."""
+        for split in dict.fromkeys(entry.split for entry in self.entries):
+            own = [entry for entry in self.entries if entry.split == split]
+            named = (
+                [file for file in files if self.source.split_of_file(file) == split]
+                if not own[0].label_file
+                else []
+            )
+            folder = Path(own[0].label_file).parent if own[0].label_file else self.path
+            check_boxes(own, self.format, str(named[0] if len(named) == 1 else folder))
 
     def _number_entries(self) -> None:
         """An entry without an id of its own, or with one that its split has used, gets the next free one."""
@@ -201,6 +228,11 @@ class _Data:
             raise self.nothing_left("no usable images")
         if not any(entry.shapes for entry in entries) and not with_boxes.isdisjoint(map(id, entries)):
             raise self.nothing_left("no usable boxes")
+        labelled = {entry.split for entry in entries if entry.shapes}
+        for split in dict.fromkeys(entry.split for entry in entries if entry.split not in labelled):
+            self.source.problems.add(
+                "Splits without any object (check the labels' keys and folders)", split or self.path
+            )
         return entries
 
     def usable(
@@ -211,7 +243,8 @@ class _Data:
             entries = with_ids(entries, Path(ids), not self.has_ids, problems)
         if entries and self.source.protocol and (select := PROTOCOLS[self.source.protocol].select):
             entries = select(self.source, screen_sizes(entries, problems))
-        entries = screen_sizes(screen_photos(entries, problems, thorough), problems)
+        entries = reconcile_sizes(screen_photos(entries, problems, thorough), problems, thorough)
+        entries = screen_sizes(entries, problems)
         screen_shapes(entries, problems)
         return entries
 

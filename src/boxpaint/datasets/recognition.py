@@ -5,15 +5,21 @@ from pathlib import Path
 
 import msgspec
 
-from boxpaint.datasets.formats.yolo import looks_like_labels
+from boxpaint.datasets.formats import csv_corners
+from boxpaint.datasets.formats.yolo import is_label_file, looks_like_labels
 from boxpaint.datasets.parsing import read_json, read_xml
 from boxpaint.datasets.source import Source
 from boxpaint.documents import YAML_SUFFIXES, read_document, reading
 from boxpaint.errors import BoxpaintError
 
-_SUPPORTED = "COCO, YOLO, Pascal VOC, LabelMe, CVAT XML or Visual Genome"
+_SUPPORTED = "COCO, YOLO, Pascal VOC, LabelMe, CVAT XML, CSV, metadata.jsonl or Visual Genome"
 _ONE_FILE_A_PHOTO = ("voc", "labelme")
 _UNREADABLE = "unreadable"
+# JSON with the keys that other labelling tools give to boxes.
+_UNSUPPORTED = "unsupported"
+_OTHER_TOOLS = rb'"(bbox|coordinates|rectanglelabels|polygonlabels|shape_attributes|box2d)"\s*:'
+# These are often made from another format and kept beside it.
+_DERIVED = ("csv", "huggingface")
 _XML_ROOTS = {"annotation": "voc", "annotations": "cvat"}
 # What a file holds near its start, for one that cannot be parsed.
 _SIGNS = {
@@ -30,7 +36,7 @@ def is_layout_file(path: Path) -> bool:
     suffix = path.suffix.lower()
     if path.is_dir() or suffix not in (".json", ".jsonl", *YAML_SUFFIXES):
         return False
-    return not path.exists() or format_of(path) in (None, _UNREADABLE)
+    return not path.exists() or format_of(path) in (None, _UNREADABLE, _UNSUPPORTED)
 
 
 def recognise(source: Source) -> tuple[str, list[Path]]:
@@ -49,26 +55,34 @@ def recognise(source: Source) -> tuple[str, list[Path]]:
         source.problems.add("Files that are empty or cannot be parsed, not read", file)
     if "sg2im" in found:
         found.pop("vg", None)
-    if len(found) == 1:
-        return found.popitem()
-    if found:
-        return _choose(source, found)
-    if looks_like_labels(source):
-        return "yolo", []
+    unsupported = found.pop(_UNSUPPORTED, [])
+    if chosen := _choose(source, found):
+        unread = [file for name, files in found.items() if name != chosen[0] for file in files]
+        labels = filter(is_label_file, source.files) if chosen[0] != "yolo" else ()
+        for file in (*unread, *unsupported, *labels):
+            source.problems.add("Annotations in another format, not read", file)
+        return chosen
     for file in unreadable:
         # Its syntax error says more than the message below.
         (read_xml if file.suffix.lower() == ".xml" else read_document)(file)
+    # The CSV reader names the columns that a table lacks.
+    if not unsupported and (tables := [f for f in source.files if f.suffix.lower() in csv_corners.SUFFIXES]):
+        return "csv", tables
     raise BoxpaintError(
         f"{source.path} holds no annotations in a known format ({_SUPPORTED})."
         " Give the unpacked folder or the annotation file; name photos that lie apart with --images"
     )
 
 
-def _choose(source: Source, found: dict[str, list[Path]]) -> tuple[str, list[Path]]:
+def _choose(source: Source, found: dict[str, list[Path]]) -> tuple[str, list[Path]] | None:
+    if original := {name: files for name, files in found.items() if name not in _DERIVED}:
+        found = original
+    elif looks_like_labels(source):
+        return "yolo", []
+    if len(found) <= 1:
+        return next(iter(found.items()), None)
     # A settings file at the top says what the folder is; other formats are what it was converted from.
     if any(file.parent == source.root for file in found.get("yolo", ())):
-        for name in sorted(found.keys() - {"yolo"}):
-            source.problems.add("Annotations in another format, not read", found[name][0])
         return "yolo", found["yolo"]
     places = [
         f"\n  {name}: {place}"
@@ -87,13 +101,21 @@ def format_of(file: Path) -> str | None:
     suffix = file.suffix.lower()
     if suffix == ".h5":
         return "sg2im" if (file.parent / "vocab.json").exists() else None
-    if suffix not in (".json", ".xml", ".data", *YAML_SUFFIXES) or not file.is_file():
+    if (
+        suffix not in (".json", ".jsonl", ".xml", ".data", *YAML_SUFFIXES, *csv_corners.SUFFIXES)
+        or not file.is_file()
+    ):
         return None
     with reading(file), file.open("rb") as opened:
         start = opened.read(2**16)
+    if suffix in csv_corners.SUFFIXES:
+        return "csv" if csv_corners.holds_boxes(start) else None
+    if suffix == ".jsonl":
+        has_keys = all(re.search(key + rb"\s*:", start) for key in (b'"file_name"', b'"objects"'))
+        return "huggingface" if has_keys else None
     try:
         if suffix == ".json":
-            return _json_format(file, start)
+            return _json_format(file, start) or (_UNSUPPORTED if re.search(_OTHER_TOOLS, start) else None)
         if suffix == ".xml":
             return "cvat" if re.search(_SIGNS["cvat"], start) else _XML_ROOTS.get(read_xml(file).tag)
         if suffix == ".data":

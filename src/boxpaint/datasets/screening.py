@@ -36,18 +36,8 @@ def screen_photos(entries: list[Entry], problems: Problems, thorough: bool) -> l
         else:
             if entry.photo is None:
                 problems.add("Images without photos, usable as layouts only (see --images)", entry.name)
-            elif thorough:
-                _compare_sizes(entry, entry.photo, problems)
             kept.append(entry)
     return kept
-
-
-def _compare_sizes(entry: Entry, photo: str, problems: Problems) -> None:
-    if entry.size and (header := read_header(photo)) and entry.size != header.upright_size:
-        if entry.size == header.stored_size:
-            problems.add("Photos labelled before their EXIF rotation, boxes turned with them", photo)
-        else:
-            problems.add("Photos of another size than their annotations say, boxes scaled to fit", photo)
 
 
 def screen_sizes(entries: list[Entry], problems: Problems) -> list[Entry]:
@@ -73,12 +63,15 @@ def screen_shapes(entries: list[Entry], problems: Problems) -> None:
     for entry in entries:
         width, height = entry.canvas
         least = _NO_SIDE * max(width, height)
+        # A box smaller than a pixel is odd too.
+        pixel = 0 if entry.in_fractions else 1
         kept = []
         for shape in entry.shapes:
             x, y, w, h = shape.box
             # Nearly every box is plainly inside, and a large set cannot afford a call for each.
             inside = x >= 0 and y >= 0 and w > least and h > least and x + w <= width and y + h <= height
-            if (inside and shape.label and not shape.crowd) or _keep_odd_shape(shape, entry, problems):
+            plain = inside and (w >= pixel or h >= pixel) and shape.label and not shape.crowd
+            if plain or _keep_odd_shape(shape, entry, problems):
                 kept.append(shape)
         entry.crowds = tuple(shape for shape in kept if shape.crowd)
         entry.shapes = [shape for shape in kept if not shape.crowd] if entry.crowds else kept
@@ -113,6 +106,8 @@ def _keep_odd_shape(shape: Shape, entry: Entry, problems: Problems) -> bool:
             problems.add("Crowd regions, not learned or drawn as objects", entry.name)
         elif overhang > _ROUNDING:
             problems.add("Boxes a little outside their image, clipped", entry.name)
+        elif not entry.in_fractions and max(shape.box[2:]) < 1:
+            problems.add("Boxes smaller than a pixel (are they in fractions?)", entry.name)
         return True
     problems.add(f"{kind}, skipped", entry.name)
     return False

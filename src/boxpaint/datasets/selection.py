@@ -32,6 +32,8 @@ def without_repeats(entries: list[Entry], problems: Problems) -> list[Entry]:
         elif first.label_file != entry.label_file:
             problems.add("Second annotation files for one photo, skipped", entry.label_file)
         else:
+            if first is not entry:
+                problems.add("Photos listed twice in a split, each time with its own boxes", entry.name)
             kept.append(entry)
     kept_by_split = Counter(entry.split for entry in kept)
     for entry in repeats:

@@ -1,17 +1,13 @@
-"""What is in a data set: counts, sizes, and a contact sheet."""
+"""What is in a data set: counts and sizes."""
 
 from collections import Counter
 from math import sqrt
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from boxpaint.datasets.dataset import Dataset
 from boxpaint.datasets.screening import clipped_box
-from boxpaint.layout.drawing import draw_layout, fit, sheet
-
-SHEET_IMAGES, SHEET_COLUMNS, SHEET_SIDE = 20, 5, 320
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
@@ -43,13 +39,3 @@ def _spread(values: list[Any]) -> dict[str, float]:
         "median": round(float(np.median(values)), 4),
         "max": round(max(values), 4),
     }
-
-
-def contact_sheet(dataset: Dataset) -> Image.Image:
-    """Samples from all through the data set, with their boxes drawn; on white where there is no photo."""
-    tiles = []
-    for index in np.linspace(0, len(dataset) - 1, min(SHEET_IMAGES, len(dataset))).round():
-        sample = dataset[int(index)]
-        size = fit(sample.layout.size or (1, 1), SHEET_SIDE)
-        tiles.append(draw_layout(sample.layout, size, sample.open_image(size) if sample.image_path else None))
-    return sheet(tiles, SHEET_COLUMNS)

@@ -10,9 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from PIL import Image
 from pydantic_core import core_schema
 
+from boxpaint.errors import BoxpaintError
 from boxpaint.layout.image_file import open_image, upright
 from boxpaint.layout.limits import SIZE_LIMITS, size_is_allowed
 
@@ -24,16 +26,16 @@ class Mask:
         self.decode = decode
 
     @classmethod
-    def from_image(cls, image: Image.Image) -> Self:
+    def from_image(cls, image: Image.Image, name: str = "the mask") -> Self:
         encoded = io.BytesIO()
-        _binarise(image).save(encoded, "PNG")
+        _binarise(image, name).save(encoded, "PNG")
         return cls(partial(_decode_png, encoded.getvalue()))
 
     @classmethod
     def from_text(cls, text: str, folder: Path | None) -> Self:
         """From a data URL, or from a file in or below `folder`."""
         with open_mask(text, folder) as image:
-            return cls.from_image(image)
+            return cls.from_image(image, "the mask" if text.startswith("data:") else repr(text))
 
     def data_url(self) -> str:
         encoded = io.BytesIO()
@@ -86,16 +88,43 @@ def open_mask(text: str, folder: Path | None) -> AbstractContextManager[Image.Im
     return open_image(path, repr(text))
 
 
-def _binarise(image: Image.Image) -> Image.Image:
+def _binarise(image: Image.Image, name: str) -> Image.Image:
     """The opaque part if some of the image is transparent, else the bright part."""
     if not size_is_allowed(image.size):
         raise ValueError(f"the mask is too large: {SIZE_LIMITS}. Scale it down")
     image = upright(image)
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
-    grey = alpha if alpha and any(alpha.histogram()[:128]) else image.convert("L")
+    if alpha and any(alpha.histogram()[:128]):
+        grey = alpha
+    elif _is_label_map(grey := image.convert("L")) or _has_several_colours(image):
+        raise BoxpaintError(
+            f"{name} holds several colours, so it is not clear which is the object."
+            " Give each object a mask of its own, white on black"
+        )
     # Half of the brightest value, so that masks saved as 0 and 1 work too.
     brightest = max(value for value, count in enumerate(grey.histogram()) if count)
     return grey.point([255 * (value > brightest / 2) for value in range(256)]).convert("1")
+
+
+def _is_label_map(grey: Image.Image) -> bool:
+    """Whether the pixels are the numbers of several classes or objects, such as 0, 1 and 2."""
+    values = [value for value, count in enumerate(grey.histogram()) if count]
+    return len(values) > 2 and values[-1] < 16
+
+
+def _has_several_colours(image: Image.Image) -> bool:
+    """Whether there are two hues, or a hue and white. Black is the ground, and greys may be soft edges."""
+    if Image.getmodebase(image.mode) == "L":
+        return False
+    small = image.resize((min(image.width, 256), min(image.height, 256)), Image.Resampling.NEAREST)
+    hue, saturation, value = np.asarray(small.convert("RGB").convert("HSV"), int).reshape(-1, 3).T
+    coloured = (saturation > 80) & (value > 60)
+    # Hues run round a circle of 256 steps.
+    apart = np.abs((hue - np.bincount(hue[coloured], minlength=1).argmax() + 128) % 256 - 128) > 16
+    white = (saturation < 40) & (value > 200)
+    parts = (coloured & ~apart, coloured & apart, white)
+    # A few stray pixels, such as a JPEG's, make no region.
+    return sum(part.mean() > 0.002 for part in parts) > 1
 
 
 def _decode_png(encoded: bytes) -> Image.Image:

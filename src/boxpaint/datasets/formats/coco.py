@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from boxpaint.datasets.entries import FLAGS, Entry, Shape, size_if_known
-from boxpaint.datasets.outlines import parse_segmentation
-from boxpaint.datasets.parsing import read_json
+from boxpaint.datasets.outlines import parse_segmentation, rotated_box
+from boxpaint.datasets.parsing import number, placed, read_json
 from boxpaint.datasets.source import Source
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Mask
@@ -25,6 +25,7 @@ _PREFIX = re.compile(rf"({'|'.join(_PARTS)}|person_keypoints|panoptic|image_info
 class _Image(msgspec.Struct, gc=False):
     id: Id
     file_name: str | None = None
+    filename: str | None = None
     coco_url: str | None = None
     width: float | None = None
     height: float | None = None
@@ -41,6 +42,8 @@ class _Annotation(msgspec.Struct, gc=False):
     caption: str | None = None
     prompt: Any = None
     attributes: Any = None
+    # Detectron2's key: 0 for two corners, and 1 for COCO's own form.
+    bbox_mode: Any = None
 
 
 class _Category(msgspec.Struct):
@@ -52,13 +55,19 @@ class _Category(msgspec.Struct):
 class _File(msgspec.Struct):
     images: list[_Image]
     annotations: list[_Annotation] = []
+    # As some published sets spell it.
+    annotation: list[_Annotation] = []
     categories: list[_Category] = []
 
 
 def read(source: Source, files: list[Path]) -> list[Entry]:
     entries: list[Entry] = []
     labelled_by: dict[tuple[str | None, Path | None], dict[str, Path]] = defaultdict(dict)
-    for group in _groups(source, files):
+    groups = _groups(source, files)
+    for file in sorted(set(files).difference(*groups)):
+        if _part(file)[0] != "image_info":
+            source.problems.add("COCO files of keypoints or panoptic segments, not read", file)
+    for group in groups:
         split = source.split_of_file(group[0])
         by_id: dict[Id, Entry] = {}
         for file in group:
@@ -105,6 +114,7 @@ def _groups(source: Source, files: list[Path]) -> list[list[Path]]:
 
 def _read_file(source: Source, file: Path, split: str | None, by_id: dict[Id, Entry]) -> None:
     content: _File = read_json(file, _File)
+    content.annotations += content.annotation
     _add_images(source, file, split, content.images, by_id)
     labels = _labels(source, file, content)
     # The papers' code reads no crowd flag on stuff, and some releases set it on every region.
@@ -123,20 +133,30 @@ def _read_file(source: Source, file: Path, split: str | None, by_id: dict[Id, En
                 "Annotations whose category_id is not listed, skipped", annotation.category_id
             )
         elif (box := annotation.bbox or _extent(annotation.segmentation)) and len(box) == 4:
-            crowd = has_crowds and bool(annotation.iscrowd)
-            prompt = annotation.prompt if isinstance(annotation.prompt, str) else None
-            # An unparsed outline keeps the whole file in memory, which `[]` and `null` are not worth.
-            outline = annotation.segmentation if len(annotation.segmentation) > 4 else None
-            shape = Shape(label, box, outline, crowd, prompt)
-            if isinstance(annotation.attributes, dict):
-                shape.flags = tuple(
-                    flag for flag in FLAGS if annotation.attributes.get(flag) in (1, "1", "true")
-                )
+            shape = _shape(file, annotation, label, box)
+            shape.crowd &= has_crowds
             if source.classes.ids.second_ids:
                 shape.class_id = source.classes.second_id(label, _id(annotation.category_id or 0))
             entry.shapes.append(shape)
         else:
             source.problems.add("Annotations without a bbox of four numbers, skipped", entry.name)
+
+
+def _shape(file: Path, annotation: _Annotation, label: str, box: tuple[float, ...]) -> Shape:
+    if annotation.bbox and annotation.bbox_mode == 0:
+        box = Shape.between(label, [box[:2], box[2:]]).box
+    prompt = annotation.prompt if isinstance(annotation.prompt, str) else None
+    # An unparsed outline keeps the whole file in memory, which `[]` and `null` are not worth.
+    outline = annotation.segmentation if len(annotation.segmentation) > 4 else None
+    shape = Shape(label, box, outline, bool(annotation.iscrowd), prompt)
+    if not isinstance(attributes := annotation.attributes, dict):
+        return shape
+    shape.flags = tuple(flag for flag in FLAGS if attributes.get(flag) in (1, "1", "true"))
+    # CVAT writes a rotated box as it was before the turn. An outline is written as it lies.
+    if attributes.get("rotation") and not parse_segmentation(annotation.segmentation):
+        with placed(f"{file}, image {annotation.image_id!r}"):
+            return rotated_box(shape, number(str(attributes["rotation"]), "rotation"))
+    return shape
 
 
 def _id(written: Id) -> Id:
@@ -152,7 +172,7 @@ def _add_images(
     finder = source.finder(file.parent, split)
     for image in images:
         image_id = _id(image.id)
-        name = image.file_name or image.coco_url or str(image_id)
+        name = image.file_name or image.filename or image.coco_url or str(image_id)
         if names.setdefault(image_id, name) != name:
             raise BoxpaintError(
                 f"{file}: {names[image_id]!r} and {name!r} share the image id {image_id!r}."

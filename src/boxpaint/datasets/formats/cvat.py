@@ -1,13 +1,12 @@
 """CVAT's own XML, for images and for video."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from boxpaint.datasets.entries import FLAGS, Entry, Points, Shape, size_if_known
-from boxpaint.datasets.outlines import decode_runs, ellipse, patch_mask
+from boxpaint.datasets.entries import FLAGS, Entry, Shape, size_if_known
+from boxpaint.datasets.outlines import decode_runs, ellipse, patch_mask, rotate, rotated_box
 from boxpaint.datasets.parsing import number, placed, read_xml
 from boxpaint.datasets.source import Source
 
@@ -30,14 +29,21 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
 
 def _frames(root: Element) -> Iterator[Element]:
     """A video's tracks, regrouped as an export for images has them."""
-    frames: dict[tuple[str, int], list[Element]] = {}
+    frames: dict[tuple[str, str, int], list[Element]] = {}
     for track in root.iterfind("track"):
+        video = track.get("subset", ""), track.get("task_id", "")
         for item in track:
             if item.get("outside") != "1":
                 item.set("label", track.get("label", ""))
-                frames.setdefault((track.get("subset", ""), int(_number(item, "frame"))), []).append(item)
-    size = {side: root.findtext(f"meta//original_size/{side}") or "0" for side in ("width", "height")}
-    for (subset, frame), items in sorted(frames.items(), key=lambda pair: pair[0]):
+                frames.setdefault((*video, int(_number(item, "frame"))), []).append(item)
+    # Each task of a project is a video with a size of its own.
+    tasks = {task.findtext("id"): task for task in root.iterfind("meta/project/tasks/task")}
+    for (subset, task, frame), items in sorted(frames.items(), key=lambda pair: pair[0]):
+        holder = tasks.get(task, root.find("meta"))
+        size = {
+            side: (holder is not None and holder.findtext(f".//original_size/{side}")) or "0"
+            for side in ("width", "height")
+        }
         image = Element("image", size, id=str(frame), name=f"frame_{frame:06}", subset=subset)
         image.extend(items)
         yield image
@@ -61,13 +67,10 @@ def _shape(item: Element, size: tuple[int, int] | None) -> Shape | None:
     label, degrees = item.get("label", ""), _number(item, "rotation", "0")
     if item.tag == "box":
         x0, y0, x1, y1 = (_number(item, name) for name in ("xtl", "ytl", "xbr", "ybr"))
-        corners = [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
-        if degrees % 360 == 0:
-            return Shape.between(label, corners)
-        return Shape.from_polygons(label, _rotate(corners, ((x0 + x1) / 2, (y0 + y1) / 2), degrees))
+        return rotated_box(Shape.between(label, [(x0, y0), (x1, y1)]), degrees)
     if item.tag == "ellipse":
         x, y, *radii = (_number(item, name) for name in ("cx", "cy", "rx", "ry"))
-        return Shape.from_polygons(label, _rotate(ellipse((x, y), radii), (x, y), degrees))
+        return Shape.from_polygons(label, rotate(ellipse((x, y), radii), (x, y), degrees))
     if item.tag == "polygon":
         pairs = (pair.partition(",") for pair in item.get("points", "").split(";") if pair.strip())
         points = [(number(x, "a point's x"), number(y, "a point's y")) for x, _, y in pairs]
@@ -87,10 +90,3 @@ def _attribute(item: Element, name: str) -> str:
 
 def _number(item: Element, name: str, default: str | None = None) -> float:
     return number(item.get(name) or default, f"{name} of <{item.tag}>")
-
-
-def _rotate(points: Points, centre: tuple[float, float], degrees: float) -> Points:
-    """Clockwise on the screen."""
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    offsets = ((x - centre[0], y - centre[1]) for x, y in points)
-    return [(centre[0] + x * cos - y * sin, centre[1] + x * sin + y * cos) for x, y in offsets]

@@ -1,11 +1,13 @@
 """Pascal VOC: one XML file for each photo, and lists of each split's photos in `ImageSets`."""
 
+import math
 import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from boxpaint.datasets.entries import FLAGS, Entry, Shape, size_if_known
+from boxpaint.datasets.entries import FLAGS, Entry, Shape, shape_from_corners, size_if_known
 from boxpaint.datasets.folders import file_name, photo_stem, split_path
+from boxpaint.datasets.outlines import rotated_box
 from boxpaint.datasets.parsing import number, placed, read_xml
 from boxpaint.datasets.source import Source
 from boxpaint.datasets.splits import names_a_split
@@ -18,6 +20,10 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
     list_files = {folder: _list_files(source, folder) for folder in {file.parent for file in files}}
     contents = {group: _read_lists(group) for group in set(list_files.values())}
     lists = {folder: contents[group] for folder, group in list_files.items()}
+    # Lists above DATA may name photos of other folders.
+    own = (content for group, content in contents.items() if group and group[0].is_relative_to(source.path))
+    for stem in sorted({key for content in own for key in content if key and "/" not in key} - stems):
+        source.problems.add("Photos that ImageSets lists without an XML file, skipped", stem)
     for file in files:
         root = read_xml(file)
         if root.tag != "annotation":
@@ -35,12 +41,17 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
             )
         shapes = []
         for index, item in enumerate(root.findall("object"), 1):
+            # The LabelMe website keeps the objects that were erased.
+            if (item.findtext("deleted") or "").strip() == "1":
+                continue
             with placed(f"{file}, object {index}"):
-                if shape := _shape(item):
+                if shape := _shape(source, file, item):
                     shape.flags = _flags(item)
                     shapes.append(shape)
                 else:
                     source.problems.add("Objects without a <bndbox> or a <polygon>, skipped", file)
+        if len(root.findall(".//bndbox")) > len(root.findall("object//bndbox")):
+            source.problems.add("Boxes that are not in an <object> of the <annotation>, skipped", file)
         size = size_if_known(width, height)
         entries += [Entry(name, photo, split, size, shapes, label_file=str(file)) for split in splits]
     source.classes.add_from(entries)
@@ -52,17 +63,36 @@ def _side(root: Element, *tags: str) -> float | None:
     return next((number(text, f"<{tag}>") for tag, text in texts if text), None)
 
 
-def _shape(item: Element) -> Shape | None:
+def _shape(source: Source, file: Path, item: Element) -> Shape | None:
     label = item.findtext("name") or ""
+    # roLabelImg gives the centre, the sides and the clockwise angle in radians.
+    if (turned := item.find("robndbox")) is not None:
+        x, y, width, height, angle = _numbers(turned, "cx", "cy", "w", "h", "angle")
+        return rotated_box(Shape(label, (x - width / 2, y - height / 2, width, height)), math.degrees(angle))
     # Roboflow writes <x1>, <y1>, <x2> and so on; the LabelMe website writes <pt><x>, <y></pt>.
     tags = [tag for tag in item.findall("polygon//*") if re.fullmatch(r"[xy]\d*", tag.tag)]
     xs, ys = ([number(tag.text, f"<{tag.tag}>") for tag in tags if tag.tag[0] == axis] for axis in "xy")
     points = list(zip(xs, ys, strict=False))
     polygon = Shape.from_polygons(label, points) if len(points) >= 3 else None
     if (box := item.find("bndbox")) is None:
-        return polygon
-    x0, y0, x1, y1 = (number(box.findtext(tag), f"<{tag}>") for tag in ("xmin", "ymin", "xmax", "ymax"))
-    return Shape.between(label, [(x0, y0), (x1, y1)], polygon and polygon.outline)
+        is_box = item.findtext("type") == "bounding_box"
+        return rotated_box(polygon, _rotation(item)) if polygon and is_box else polygon
+    shape = shape_from_corners(label, _numbers(box, "xmin", "ymin", "xmax", "ymax"), source.problems, file)
+    if polygon:
+        shape.outline = polygon.outline
+        return shape
+    return rotated_box(shape, _rotation(item))
+
+
+def _numbers(element: Element, *tags: str) -> list[float]:
+    return [number(element.findtext(tag), f"<{tag}>") for tag in tags]
+
+
+def _rotation(item: Element) -> float:
+    """CVAT writes a box's degrees among its attributes: as tags for VOC, and as text for LabelMe's XML."""
+    in_text = re.search(r"(?:^|,)\s*rotation=([^,]*)", item.findtext("attributes") or "")
+    written = in_text[1] if in_text else item.findtext("attributes/attribute[name='rotation']/value")
+    return number(written or "0", "rotation")
 
 
 def _flags(item: Element) -> tuple[str, ...]:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from boxpaint.datasets.entries import Entry, Shape
-from boxpaint.datasets.folders import is_folder, photo_stem, split_path, tails, tidy_path
+from boxpaint.datasets.entries import Entry
+from boxpaint.datasets.folders import is_folder, is_photo, photo_stem, split_path, tails, tidy_path
+from boxpaint.datasets.formats.yolo_rows import check_polygons, hold_keypoints, read_rows, shape_of
 from boxpaint.datasets.formats.yolo_settings import NAME_LISTS, Settings, read_settings
-from boxpaint.datasets.parsing import number
 from boxpaint.datasets.source import Source
-from boxpaint.datasets.splits import names_a_split, split_of_folders
+from boxpaint.datasets.splits import names_a_split, split_of_folders, standard_split
 from boxpaint.documents import read_lines
 from boxpaint.errors import BoxpaintError
 
@@ -27,7 +27,11 @@ def looks_like_labels(source: Source) -> bool:
     files = source.files
     if source.path == source.root and (twin := _twin(source.root, ("images",), "labels")):
         files = [*files, *map(Path, source.folders.walk(twin))]
-    return any(file.suffix.lower() == ".txt" and _holds_boxes(file) for file in files)
+    return any(map(is_label_file, files))
+
+
+def is_label_file(file: Path) -> bool:
+    return file.suffix.lower() == ".txt" and not _NOT_LABELS.fullmatch(file.name) and _holds_boxes(file)
 
 
 def _holds_boxes(file: Path) -> bool:
@@ -38,25 +42,18 @@ def _holds_boxes(file: Path) -> bool:
 
 def read(source: Source, files: list[Path]) -> list[Entry]:
     settings = read_settings(source, files)
-    names = {index: source.classes.add(name, index) for index, name in (settings.names or {}).items()}
-    source.classes.ids.are_indices = True
     tree = _Tree(source)
+    pairs = list(_listed(source, settings, tree)) or _found(source, tree)
     entries = []
-    for split, (photo, labels) in list(_listed(source, settings, tree)) or _found(source, tree):
+    for split, (photo, labels) in pairs + _left_out(source, tree, pairs):
         name = Path(photo).name if photo else labels.stem if labels else ""
         if labels is None:
             source.problems.add("Photos without a label file, taken to hold no objects", photo)
         elif photo is None or source.images:
             photo = source.finder(labels.parent, split).find(name)
-        shapes = _read_labels(source, labels, settings, names) if labels else []
         label_file = str(labels) if labels else None
-        entries.append(Entry(name, photo, split, None, shapes, label_file=label_file, in_fractions=True))
-    if settings.names is None:
-        for index in sorted(names):
-            source.classes.add(names[index], index)
-            source.problems.add(
-                "Classes named by their numbers, for want of a data.yaml or classes.txt", index
-            )
+        entries.append(Entry(name, photo, split, None, [], label_file=label_file, in_fractions=True))
+    _read_labels(source, entries, settings)
     return entries
 
 
@@ -195,40 +192,72 @@ def _found(source: Source, tree: _Tree) -> list[tuple[str | None, Pair]]:
     ]
 
 
-def _read_labels(source: Source, file: Path, settings: Settings, names: dict[int, str]) -> list[Shape]:
-    shapes = []
-    for line_number, line in enumerate(read_lines(file), 1):
-        if fields := line.partition("#")[0].split():
-            try:
-                shapes.append(shape := _shape(fields, settings, names))
-                shape.class_id = source.classes.second_id(shape.label, int(float(fields[0])))
-            except ValueError as error:
-                raise BoxpaintError(f"{file}, line {line_number}: {error}") from None
-    return shapes
+def _left_out(
+    source: Source, tree: _Tree, pairs: list[tuple[str | None, Pair]]
+) -> list[tuple[str | None, Pair]]:
+    """The pairs of a split that lies beside the listed ones. Any other unused label file is reported."""
+    used = {labels for _, (_, labels) in pairs if labels}
+    used_folders = {labels.parent for labels in used}
+    listed = {standard_split(split) for split, _ in pairs}
+    patterns = set(map(_without_split_names, used_folders))
+    added: dict[Path, str | None] = {}
+    for file in _files_around(source, used_folders):
+        if file in used or file.parent in added or not is_label_file(file):
+            continue
+        split = source.split_of_folder(file.parent)
+        beside = file.parent not in used_folders and _without_split_names(file.parent) in patterns
+        if beside and standard_split(split) not in listed:
+            added[file.parent] = split
+        else:
+            source.problems.add("Label files that no split lists, not read", file)
+    return [(split, pair) for folder, split in added.items() for pair in tree.pairs_in(folder).values()]
 
 
-def _shape(fields: list[str], settings: Settings, names: dict[int, str]) -> Shape:
-    # A sixth value is a detector's confidence.
-    is_box = len(fields) in (5, 6) or (settings.has_keypoints and len(fields) > 5)
-    if not is_box and (len(fields) < 7 or len(fields) % 2 == 0):
-        raise ValueError(
-            f"{' '.join(fields)!r:.60} is neither a box nor a polygon. Write 'class x y width height' or"
-            " 'class x1 y1 x2 y2 x3 y3 ...' with spaces between; for keypoints, put kpt_shape in data.yaml"
-        )
-    index, *values = (
-        number(text, f"value {place}") for place, text in enumerate(fields[: 5 if is_box else None], 1)
+def _without_split_names(folder: Path) -> tuple[str, ...]:
+    return tuple("" if names_a_split(part) else part for part in folder.parts)
+
+
+def _files_around(source: Source, label_folders: set[Path]) -> list[Path]:
+    """DATA's files. A settings file may lie among other things, so it stands only for its splits' folders."""
+    if source.path == source.root or source.path.suffix.lower() == ".txt":
+        return source.files
+    inside = (
+        folder.relative_to(source.root) for folder in label_folders if folder.is_relative_to(source.root)
     )
-    if settings.names is None and index >= 0 and index.is_integer():
-        names[int(index)] = str(int(index))
-    if index not in names:
-        where = (
-            f"{settings.file}, which lists {len(names)} counting from 0"
-            if settings.names is not None
-            else "any list"
-        )
-        raise ValueError(f"class {fields[0]} is not in {where}. Correct the number, or add the class there")
-    label = names[int(index)]
-    if not is_box:
-        return Shape.from_polygons(label, list(zip(values[::2], values[1::2], strict=True)))
-    x, y, width, height = values
-    return Shape(label, (x - width / 2, y - height / 2, width, height))
+    tops = {part for folder in inside for part in folder.parts[:1]}
+    names = [name for name in source.folders.subfolders(source.root) if name in tops or names_a_split(name)]
+    return [
+        Path(file) for name in names for file in source.folders.walk(source.root / name) if not is_photo(file)
+    ]
+
+
+def _read_labels(source: Source, entries: list[Entry], settings: Settings) -> None:
+    """Fills in the entries' shapes, and the classes."""
+    rows = [list(read_rows(Path(entry.label_file))) if entry.label_file else [] for entry in entries]
+    long = [row for own in rows for row in own if row.is_long]
+    keypoints = settings.has_keypoints
+    if keypoints is None:
+        keypoints = hold_keypoints(long, source.problems)
+    if not keypoints:
+        check_polygons(long)
+    names = settings.names
+    if names is None:
+        used = {row.class_id for own in rows for row in own}
+        names = {int(index): str(int(index)) for index in sorted(used) if index >= 0 and index.is_integer()}
+        for index in names:
+            source.problems.add(
+                "Classes named by their numbers, for want of a data.yaml or classes.txt", index
+            )
+    source.classes.ids.are_indices = True
+    labels = {index: source.classes.add(name, index) for index, name in names.items()}
+    where = f"{settings.file}, which lists {len(names)} counting from 0" if settings.file else "any list"
+    for entry, own in zip(entries, rows, strict=True):
+        for row in own:
+            if row.class_id not in labels:
+                raise BoxpaintError(
+                    f"{row.place}: class {row.class_id:g} is not in {where}."
+                    " Correct the number, or add the class there"
+                )
+            shape = shape_of(row, labels[int(row.class_id)], keypoints, source.problems)
+            shape.class_id = source.classes.second_id(shape.label, int(row.class_id))
+            entry.shapes.append(shape)

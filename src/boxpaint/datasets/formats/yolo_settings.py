@@ -12,6 +12,8 @@ from boxpaint.errors import BoxpaintError
 
 NAME_LISTS = ("classes.txt", "labels.txt", "names.txt", "labelmap.txt", ".names", ".labels")
 _USUAL_NAMES = ("data.yaml", "dataset.yaml", "data.yml", "dataset.yml")
+# Whether the rows of each task hold keypoints.
+_TASKS = {"pose": True, "segment": False, "obb": False}
 
 
 @dataclass
@@ -23,7 +25,8 @@ class Settings:
     splits: dict[str, list[str]] = field(default_factory=dict)
     top: str = ""
     folder: Path | None = None
-    has_keypoints: bool = False
+    # None if the file does not say whether long rows are keypoints or polygons.
+    has_keypoints: bool | None = None
 
 
 def read_settings(source: Source, files: list[Path]) -> Settings:
@@ -65,7 +68,14 @@ def _read_file(source: Source, file: Path) -> Settings:
         if names_a_split(str(key)) and value
     }
     names = _names(source, file, content.get("names"))
-    return Settings(file, names, splits, str(content.get("path") or ""), file.parent, "kpt_shape" in content)
+    if (
+        names
+        and (count := str(content.get("nc", content.get("classes")))).isdecimal()
+        and count != str(len(names))
+    ):
+        source.problems.add("Settings whose number of classes is not their number of names", file)
+    keypoints = True if "kpt_shape" in content else _TASKS.get(str(content.get("task")))
+    return Settings(file, names, splits, str(content.get("path") or ""), file.parent, keypoints)
 
 
 def _names(source: Source, file: Path, names: Any) -> dict[int, str] | None:
