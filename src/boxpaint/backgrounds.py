@@ -1,11 +1,17 @@
 """Drawing a background's caption from a whole scene's caption with a language model, as LRDiff does."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
+from boxpaint.checksums import sealing
 from boxpaint.datasets import Sample
+from boxpaint.datasets.writers import write_coco
+from boxpaint.documents import read_lines
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout.types import tidy
 
@@ -18,28 +24,46 @@ _EXAMPLES = (
     ("A surfer rides a large wave.", "the ocean"),
     ("A pizza and a fork on a wooden table.", "a wooden table"),
 )
-_MAX_NEW_TOKENS = 16
+_MAX_NEW_TOKENS, _BATCH_SIZE = 16, 8
 
 
-def with_backgrounds(
-    samples: Iterable[Sample], model: str, device: str = "cpu", batch_size: int = 8
-) -> Iterator[Sample]:
-    """The samples, each with a background drawn from its prompt. One without a prompt or an answer is kept.
+def write_backgrounds(
+    out: Path, samples: Iterable[Sample], classes: Mapping[str, int], model: str, device: str = "cpu"
+) -> None:
+    """Writes the samples with their backgrounds as a COCO file. The same call again resumes after a kill.
 
     `model` is a Hugging Face id or folder of a decoder or encoder-decoder model. Decoding is greedy.
     """
-    language_model = _LanguageModel(model, device)
-    remaining = iter(samples)
-    while batch := list(islice(remaining, batch_size)):
-        captions = [sample.layout.prompt for sample in batch if sample.layout.prompt]
-        answers = iter(
-            language_model.complete([question(caption) for caption in captions]) if captions else ()
-        )
-        for sample in batch:
-            background = first_phrase(next(answers)) if sample.layout.prompt else ""
-            yield (
-                replace(sample, layout=sample.layout.changed(background=background)) if background else sample
-            )
+    language_model, journal = _LanguageModel(model, device), out.with_name(f".{out.name}.answers")
+    answers = _answers_so_far(journal, model)
+    out.parent.mkdir(parents=True, exist_ok=True)
+
+    def with_backgrounds() -> Iterator[Sample]:
+        remaining = iter(samples)
+        while batch := list(islice(remaining, _BATCH_SIZE)):
+            captions = (sample.layout.prompt for sample in batch)
+            if asked := [caption for caption in captions if caption and caption not in answers]:
+                phrases = map(first_phrase, language_model.complete(list(map(question, asked))))
+                answers.update(new := dict(zip(asked, phrases, strict=True)))
+                with journal.open("a", encoding="utf-8") as file:
+                    file.write("\n" + json.dumps({model: new}))
+            for sample in batch:
+                # A sample without a caption or an answer stays as it is.
+                answer = answers.get(sample.layout.prompt or "")
+                yield replace(sample, layout=sample.layout.changed(background=answer)) if answer else sample
+
+    with sealing():
+        write_coco(out, with_backgrounds(), classes)
+    journal.unlink(missing_ok=True)
+
+
+def _answers_so_far(journal: Path, model: str) -> dict[str, str]:
+    """This model's background for each caption, from a run that was killed."""
+    answers: dict[str, str] = {}
+    for line in read_lines(journal) if journal.exists() else ():
+        with suppress(json.JSONDecodeError):  # The kill may have cut a line short.
+            answers |= json.loads(line).get(model, {})
+    return answers
 
 
 def question(caption: str) -> str:

@@ -48,5 +48,27 @@ def test_the_answer_becomes_the_background_of_a_data_set(data, tmp_path, model):
         backgrounds(data.path, tmp_path / "out.json", str(data.path))
 
 
+def test_a_stopped_run_resumes_and_an_edited_file_stays(data, tmp_path, model, monkeypatch):
+    names, asked = [f"{number}.jpg" for number in range(10)], []
+    data.coco("instances_val.json", {name: [{}] for name in names})
+    data.coco("captions_val.json", {name: [{"category_id": None, "caption": name}] for name in names}, {})
+
+    def complete(self, texts):
+        asked.append(len(texts))
+        if asked == [8, 2]:
+            raise KeyboardInterrupt
+        return ["a garden"] * len(texts)
+
+    monkeypatch.setattr("boxpaint.backgrounds._LanguageModel.complete", complete)
+    with pytest.raises(KeyboardInterrupt):
+        backgrounds(data.path, out := tmp_path / "out.json", model)
+    backgrounds(data.path, out, model)
+    assert asked == [8, 2, 2] and {sample.layout.background for sample in read_dataset(out)} == {"a garden"}
+    out.write_text(edited := out.read_text().replace("a garden", "a meadow", 1))
+    with pytest.raises(BoxpaintError, match="changed since"):
+        backgrounds(data.path, out, model)
+    assert out.read_text() == edited
+
+
 def test_an_answer_ends_where_the_next_example_starts():
     assert first_phrase(" a park.\n\nScene: A dog") == first_phrase("a park Scene: A dog") == "a park"

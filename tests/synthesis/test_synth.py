@@ -38,8 +38,10 @@ def command(toy_data, model, tmp_path):
     return words
 
 
-def assert_same_files(folder, other):
-    names = [{path.relative_to(top) for path in top.rglob("*") if path.is_file()} for top in (folder, other)]
+def assert_same_files(folder, other, pattern="*"):
+    names = [
+        {path.relative_to(top) for path in top.rglob(pattern) if path.is_file()} for top in (folder, other)
+    ]
     assert names[0] == names[1]
     for name in names[0]:
         if name.suffix == ".png":
@@ -91,7 +93,7 @@ def test_rare_classes_can_be_favoured(tmp_path):
 def test_independent_readers_find_the_same_boxes(run_cli, command, tmp_path):
     for format in ("coco", "yolo", "voc"):
         assert run_cli(*command(format, 5, "--format", format, "--merge"))[0] == 0
-        assert len(boxpaint.read_dataset(tmp_path / format)) == 17
+        assert len(boxpaint.read_dataset(tmp_path / format, "train")) == 17
     coco, expected = COCO(tmp_path / "coco/annotations.json"), {}
     for row in coco.anns.values():
         (x, y, width, height), image = row["bbox"], coco.imgs[row["image_id"]]
@@ -111,8 +113,9 @@ def test_independent_readers_find_the_same_boxes(run_cli, command, tmp_path):
         # It takes VOC's coordinates to count from 1, and ours are rounded.
         (readers.from_pascal_voc(str(voc / "JPEGImages"), str(voc / "Annotations")), 1.5),
     ):
-        assert len(data) == 17
-        for path, found in data.annotations.items():
+        training = {path: found for path, found in data.annotations.items() if "/val-" not in path}
+        assert len(training) == 17
+        for path, found in training.items():
             label, box = expected[path.rpartition("/")[2][:-4]]
             assert data.classes[found.class_id[0]] == label and found.xyxy[0] == pytest.approx(box, abs=slack)
 
@@ -143,6 +146,8 @@ def test_another_job_needs_overwrite_which_keeps_others_files(run_cli, command, 
         "synth-000000.png",
         "synth-000000.json",
         "synth.json",
+        "val-000000.png",
+        "val-000001.png",
         "annotations.json",
         "preview.png",
     }
@@ -157,13 +162,15 @@ def test_held_out_photos_never_feed_it(model, tmp_path):
     first = made("first", data := write_toy_data(tmp_path / "data"))
     Image.new("RGB", (64, 64)).save(data / "images/val/0.png")
     (data / "labels/val/1.txt").write_text("1 0.5 0.5 0.9 0.9\n" * 30)
-    assert_same_files(first, made("second", data))
+    assert_same_files(first, second := made("second", data), "synth-*")
+    assert_same_files(first / "images", second / "images")
+    assert (first / "annotations.json").read_bytes() == (second / "annotations.json").read_bytes()
 
 
 def test_objects_are_painted_into_photos_that_keep_their_own(run_cli, command, toy_data, tmp_path):
     assert run_cli(*command("out", 3, "--into-photos"))[0] == 0
     real = {sample.layout.objects[0].box: sample for sample in boxpaint.read_dataset(toy_data, "train")}
-    for sample in boxpaint.read_dataset(tmp_path / "out"):
+    for sample in boxpaint.read_dataset(tmp_path / "out", "train"):
         own, *added = sample.layout.objects
         same = (np.asarray(sample.open_image()) == np.asarray(real[own.box].open_image())).all(-1)
         assert added and 0.1 < same.mean() < 0.9
@@ -192,7 +199,7 @@ def test_the_check_drops_counts_and_tightens(run_cli, command, tmp_path, monkeyp
         and f"{dropped} more were dropped" in errors
         and f"missing object: blue {dropped}." in errors
     )
-    data = boxpaint.read_dataset(tmp_path / "out")
+    data = boxpaint.read_dataset(tmp_path / "out", "train")
     assert len(data) == 6
     for (item,) in (sample.layout.objects for sample in data):
         assert item.label == "red" and np.abs(np.add(asked, (0, 0.02, 0, 0)) - item.box).max(1).min() < 1e-4
@@ -226,5 +233,5 @@ def test_only_the_check_needs_the_eval_extra(command, tmp_path):
         subprocess.run([sys.executable, "-c", without_extra, *words], capture_output=True, text=True)
         for words in (command("plain", 1), command("checked", 1, "--check"))
     )
-    assert plain.returncode == 0 and len(boxpaint.read_dataset(tmp_path / "plain")) == 1
+    assert plain.returncode == 0 and len(boxpaint.read_dataset(tmp_path / "plain", "train")) == 1
     assert checked.returncode == 2 and "[eval]" in checked.stderr

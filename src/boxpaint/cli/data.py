@@ -63,21 +63,22 @@ def inspect_data(
     """`more` is added to the JSON."""
     from rich.console import Console
 
+    from boxpaint.checksums import sealing
     from boxpaint.datasets import read_dataset
     from boxpaint.datasets.contact_sheet import contact_sheet
     from boxpaint.datasets.summary import summarise
     from boxpaint.files import replacing
 
-    if sheet:
-        _check_output(sheet, (".png", ".jpg", ".jpeg"), path, images)
     with Console(stderr=True).status("Reading annotations and photos"):
         dataset = read_dataset(path, split, images=images, protocol=protocol, ids=ids, decode_photos=True)
+    if sheet:
+        _check_output(sheet, (".png", ".jpg", ".jpeg"), dataset)
     summary = summarise(dataset)
     typer.echo(
         json.dumps((more or {}) | summary, indent=2) if as_json else _report(summary, numbered=bool(sheet))
     )
     if sheet:
-        with replacing(sheet) as file:
+        with sealing(), replacing(sheet) as file:
             contact_sheet(dataset).save(file, "PNG" if sheet.suffix.lower() == ".png" else "JPEG")
         typer.echo(f"Wrote {sheet}", err=True)
 
@@ -98,36 +99,33 @@ def backgrounds(
     from rich.console import Console
     from rich.progress import track
 
-    from boxpaint.backgrounds import with_backgrounds
+    from boxpaint.backgrounds import write_backgrounds
     from boxpaint.datasets import read_dataset
-    from boxpaint.datasets.writers import write_coco
     from boxpaint.errors import BoxpaintError
 
-    _check_output(out, (".json",), data, images)
     dataset = read_dataset(data, split, images=images, protocol=protocol, ids=ids)
+    _check_output(out, (".json",), dataset)
     report_problems(dataset)
     if not any(entry.captions for entry in dataset.entries):
         raise BoxpaintError(f"{data} has no captions. Give a COCO folder that holds captions_*.json")
     if len({entry.id for entry in dataset.entries}) < len(dataset):
         raise BoxpaintError(f"The splits of {data} share image ids. Take one at a time, with --split")
-    samples = with_backgrounds(dataset, model, device)
-    write_coco(
-        out, track(samples, "Backgrounds", len(dataset), console=Console(stderr=True)), dataset.classes
-    )
+    samples = track(dataset, "Backgrounds", console=Console(stderr=True))
+    write_backgrounds(out, samples, dataset.classes, model, device)
     typer.echo(out)
 
 
-def _check_output(path: Path, suffixes: tuple[str, ...], *inputs: Path | None) -> None:
+def _check_output(path: Path, suffixes: tuple[str, ...], data: "Dataset") -> None:
+    from boxpaint.checksums import check_replaceable
     from boxpaint.errors import BoxpaintError
+    from boxpaint.jobs.folders import check_outside
 
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise BoxpaintError(
             f"{path} cannot be written. Give a file name that ends in {' or '.join(suffixes)}"
         )
-    if any(given and path.resolve().is_relative_to(given.resolve()) for given in inputs):
-        raise BoxpaintError(
-            f"{path} is part of the data set, which is never written to. Choose another place"
-        )
+    check_outside(data.places, path)
+    check_replaceable(path)
 
 
 def _report(summary: dict[str, Any], numbered: bool) -> str:

@@ -63,7 +63,7 @@ def edit(
     """Change a picture to match a new layout. Only what differs is redrawn."""
     given = dict(locals())
     from boxpaint.datasets.photos import open_with_alpha
-    from boxpaint.jobs.generation import check_replaceable
+    from boxpaint.jobs.generation import check_picture_file
     from boxpaint.layout import Layout
     from boxpaint.models.folder import find_model, find_stored_model
     from boxpaint.models.text.source import Extras
@@ -76,7 +76,7 @@ def edit(
         )
     if out.exists() and out.samefile(image) and not overwrite:
         raise BoxpaintError(f"{out} is the picture itself. Name another file, or add --overwrite.")
-    check_replaceable(out, overwrite)
+    check_picture_file(out, overwrite)
     picture, extras = open_with_alpha(image), Extras(lora or (), vae, offload, base)
     origin = None if model else origin_of(picture, image)
     found = (

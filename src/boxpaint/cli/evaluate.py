@@ -9,7 +9,6 @@ from typer import Argument, Option
 from boxpaint.cli.console import ProgressBar, needing_extra, say
 from boxpaint.cli.data import Ids, Images, Protocol, Split
 from boxpaint.cli.options import Detector, DetectorSteps, Device
-from boxpaint.errors import BoxpaintError
 
 NETWORKS = "Networks"
 
@@ -63,21 +62,25 @@ def evaluate(
     options: dict[str, Any] = {
         key: value for key, value in locals().items() if key not in ("as_json", "html")
     }
+    from boxpaint.checksums import check_replaceable, sealing
+    from boxpaint.datasets.reading import read_places
     from boxpaint.files import write_whole
     from boxpaint.jobs.folders import check_outside
-    from boxpaint.jobs.picture_folder import MANIFEST, REPORT, is_report
+    from boxpaint.jobs.picture_folder import IMAGES, MANIFEST, REPORT
     from boxpaint.metrics.evaluation import evaluate as run
     from boxpaint.metrics.page import report_page
 
-    if page := html or ((out / MANIFEST).exists() and out / REPORT):
-        check_outside(page, real)
-        if page.exists() and not is_report(page):
-            raise BoxpaintError(f"{page} exists and is not a report. Give --html another name.")
+    is_job = (out / MANIFEST).exists()
+    if page := html or (is_job and out / REPORT):
+        pictures = {out / IMAGES} if is_job else read_places(out)
+        check_outside(read_places(real, images, protocol) | pictures, page)
+        check_replaceable(page, "It is not a report that can be replaced: give --html another name.")
     with ProgressBar() as bar, needing_extra("eval"):
         report = run(**options, on_progress=bar.update)
     for note in report.notes:
         say(f"Note: {note}")
     print(json.dumps(report.to_dict(), indent=2) if as_json else report.text())
     if page:
-        write_whole(page, report_page(report))
+        with sealing():
+            write_whole(page, report_page(report))
         say(f"Wrote {page}")

@@ -89,6 +89,8 @@ def generate(
         written = job.write(
             out, lambda done, total: bar.update(done / max(1, total), f"{done:,} of {total:,}")
         )
+    for note in job.notes:
+        say(f"Note: {note}")
     if job.blocked:
         say(f"The safety checker blocked {job.blocked:,} of the pictures. They are black, with no labels.")
     if is_first_process():

@@ -34,6 +34,7 @@ def inspect(
     if path.suffix.lower() == ".png" and not path.is_dir():
         from boxpaint.rendering.record import read_record
 
+        _refuse_sheet(sheet, "a picture")
         if (record := read_record(path)) is None:
             raise BoxpaintError(f"{path} is not a picture that boxpaint wrote, so it carries no layout.")
         print(json.dumps(record, indent=2))
@@ -41,6 +42,7 @@ def inspect(
     model = summarise(find_model(target, vocab)) if looks_like_model(target) else {}
     # `shapes` names both a model and a data set.
     if model and (target != BUILT_IN_DATA or path.exists()):
+        _refuse_sheet(sheet, "a model")
         print(json.dumps(model, indent=2) if as_json else _model_report(model))
         return
     if model and not as_json:
@@ -48,6 +50,11 @@ def inspect(
     inspect_data(
         path, split=split, images=images, protocol=protocol, ids=ids, as_json=as_json, sheet=sheet, more=model
     )
+
+
+def _refuse_sheet(sheet: Path | None, target: str) -> None:
+    if sheet:
+        raise BoxpaintError(f"--sheet draws a data set's photos, and this is {target}. Leave it out.")
 
 
 def _model_report(summary: dict[str, Any]) -> str:

@@ -20,7 +20,9 @@ Device = Annotated[
 ]
 Dtype = Annotated[str | None, Option(help="float32, bfloat16 or float16.")]
 BatchSize = Annotated[int | None, Option(min=1, help="Pictures or layers at once.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace another job's files.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace another job's unchanged files, or the .png that -o names.")
+]
 Vocab = Annotated[Path | None, Option(help="sg2im's vocab.json, for the authors' Visual Genome checkpoints.")]
 
 Preset = Annotated[str | None, Option(help="paper or fast.", rich_help_panel=SAMPLING)]

@@ -70,6 +70,8 @@ def synth(
         say(f"Note: {note}")
     merged = f", and {summary.real_photos:,} real photos" if merge else ""
     say(f"{summary.pictures:,} pictures{merged}. Their objects: {_listed(summary.objects)}.")
+    if summary.val_photos:
+        say(f"The val split has {summary.val_photos:,} real photos, which fed none of them.")
     if check or detector or summary.dropped:
         say(f"{summary.dropped:,} more were dropped.")
     for kind, counts in summary.faults.items():

@@ -62,6 +62,8 @@ class Dataset(Sequence[Sample]):
     problems: list[str]
     entries: list[Entry] = field(repr=False)
     listed: list[Entry] | None = field(default=None, repr=False)
+    # The files and folders that hold the data, in any of its splits.
+    places: frozenset[Path] = field(default=frozenset(), repr=False)
 
     def as_listed(self) -> "Dataset":
         """Training data with its held-out photos and repeated boxes put back.

@@ -50,6 +50,7 @@ class Folders:
         self._listings: dict[Path, tuple[list[str], list[str]]] = {}
         self._subfolders: dict[Path, dict[str, str]] = {}
         self._photos: dict[Path, dict[str, str]] = {}
+        self.walked: set[Path] = set()
 
     def _listing(self, folder: Path) -> tuple[list[str], list[str]]:
         if folder not in self._listings:
@@ -75,6 +76,7 @@ class Folders:
         real = folder.resolve()
         if any(passed.is_relative_to(real) for passed in above):
             return
+        self.walked.add(real)
         folders, files = self._listing(folder)
         prefix = f"{folder}{os.sep}"
         yield from (prefix + name for name in files)

@@ -22,6 +22,7 @@ from boxpaint.datasets.formats import (
     yolo,
 )
 from boxpaint.datasets.partition import Partition, partition
+from boxpaint.datasets.places import places_of
 from boxpaint.datasets.plausibility import check_boxes
 from boxpaint.datasets.problems import Problems
 from boxpaint.datasets.protocols import PROTOCOLS
@@ -102,6 +103,11 @@ def read_for_training(
     return replace(data.dataset(train), listed=listed), replace(held_out, problems=[])
 
 
+def read_places(path: AnyPath, images: AnyPath | None = None, protocol: str | None = None) -> frozenset[Path]:
+    """`Dataset.places`, without checking the photos."""
+    return _Data(path, images, protocol).places
+
+
 class _Data:
     """Every split of DATA as its files give it."""
 
@@ -122,6 +128,7 @@ class _Data:
             )
         self.entries = _READERS[self.format](self.source, files)
         self._check_boxes(files)
+        self.places = places_of(self.source, self.entries)
         splits = {standard_split(entry.split) for entry in self.entries}
         self.has_splits = any(splits)
         # Many converted sets have no `train`. Their training photos are those of `trainval` that `val` lacks.
@@ -129,7 +136,8 @@ class _Data:
         self.has_ids = any(entry.id >= 0 for entry in self.entries)
         for entry in self.entries if self.has_splits else ():
             if not (name := standard_split(entry.split)):
-                entry.split = "unlisted"
+                # As in the COCO that `synth` writes, where only `val/` is named.
+                entry.split = "train" if splits == {None, "val"} else "unlisted"
             elif name == "trainval" and self.trains_on_trainval:
                 entry.split = "train"
         self.entries.sort(key=lambda entry: _SPLIT_ORDER.get(standard_split(entry.split) or "", 3))
@@ -258,4 +266,4 @@ class _Data:
         # A paper's protocol counts every box of its files.
         if not source.protocol:
             entries = [without_repeated_shapes(entry, source.problems) for entry in entries]
-        return Dataset(self.format, source.classes.ids, source.problems.lines(), entries)
+        return Dataset(self.format, source.classes.ids, source.problems.lines(), entries, places=self.places)

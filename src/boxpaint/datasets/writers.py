@@ -74,25 +74,31 @@ def write_coco(
 
 
 def write_yolo(folder: Path, samples: Iterable[Sample], classes: Mapping[str, int]) -> None:
-    """`labels/` and `data.yaml`, for photos in `images/`.
+    """`labels/` and `data.yaml`, for photos in `images/`. Photos in `val/images/` get `val/labels/`.
 
     Ids that count from 0 are kept, and others are renumbered from 0 in their order. YOLO has no crowds.
     """
-    classes = _as_indices(classes)
+    classes = as_indices(classes)
     id_of = _id_finder(classes)
     splits = {}
     for sample in samples:
-        name, lines = _photo_name(sample, folder / "images"), []
+        split, top = sample.split or "train", folder
+        if sample.image_path and sample.image_path.is_relative_to(folder / split / "images"):
+            top = folder / split
+        name, lines = _photo_name(sample, top / "images"), []
         for item in sample.layout.objects:
             x0, y0, x1, y1 = item.box
             values = ((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0)
             index = id_of(item, sample.details_of(item))
             lines.append(f"{index} {' '.join(f'{value:.8f}' for value in values)}\n")
-        write_whole(folder / "labels" / name.with_suffix(".txt"), "".join(lines))
-        if sample.split and name.parts[0] == sample.split:
-            splits[sample.split] = f"images/{sample.split}"
-    # Ultralytics wants both `train` and `val`.
-    places = splits or {"train": "images", "val": "images"}
+        write_whole(top / "labels" / name.with_suffix(".txt"), "".join(lines))
+        if top != folder:
+            splits[split] = f"{split}/images"
+        elif name.parts[0] == split:
+            splits[split] = f"images/{split}"
+        else:
+            splits.setdefault("train", "images")
+    places = splits or {"train": "images"}
     names = _yolo_names(classes)
     write_whole(folder / "data.yaml", yaml_text({**places, "nc": len(names), "names": names}))
 
@@ -141,7 +147,7 @@ def _names_by_id(classes: Mapping[str, int]) -> dict[int, str]:
     return {class_id: name for name, class_id in classes.items()} | second_ids
 
 
-def _as_indices(classes: Mapping[str, int]) -> Mapping[str, int]:
+def as_indices(classes: Mapping[str, int]) -> Mapping[str, int]:
     ids = sorted(_names_by_id(classes))
     if (isinstance(classes, ClassIds) and classes.are_indices) or ids == list(range(len(ids))):
         return classes

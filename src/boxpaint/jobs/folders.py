@@ -1,11 +1,13 @@
-"""Taking an output folder for one job at a time. No torch."""
+"""Taking a place for output: outside the data, and for one job at a time. No torch."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from boxpaint.datasets.folders import is_photo, tidy_path
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import PARTIAL_SUFFIX
 
@@ -34,8 +36,30 @@ def locked(folder: Path, *subfolders: str) -> Iterator[None]:
         lock.release()
 
 
-def check_outside(output: Path, data: Path) -> None:
-    if data.is_dir() and output.resolve().is_relative_to(data.resolve()):
-        raise BoxpaintError(
-            f"{output} is inside the data set {data}, which is never written to. Name another place."
-        )
+def check_outside(places: Collection[Path], *outputs: Path) -> None:
+    """Refuses an output that is one of a data set's `places` or lies inside one, by whatever path."""
+    protected = {_identity(place): place for place in (*_linked_folders(places), *places) if place.exists()}
+    for output in outputs:
+        for path in (tidy_path(output), output.resolve()):
+            for above in filter(Path.exists, (path, *path.parents)):
+                if place := protected.get(_identity(above)):
+                    raise BoxpaintError(
+                        f"{output} is part of the data set at {place}, which is never written to."
+                        " Name another place."
+                    )
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """The same for all the names of a file or folder: links, mounts, and other letter cases."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _linked_folders(places: Collection[Path]) -> set[Path]:
+    """Where the photos really lie, if the data set holds only links to them."""
+    folders = set()
+    for place in places:
+        with suppress(OSError), os.scandir(place) as entries:
+            links = (entry for entry in entries if entry.is_symlink() and is_photo(entry.name))
+            folders |= {Path(link.path).resolve().parent for link in links}
+    return folders

@@ -1,21 +1,22 @@
 """A `generate` job: all checks first, and only then the network."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from boxpaint.checksums import check_replaceable
 from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.folders import check_outside
-from boxpaint.jobs.picture_folder import IMAGES, LAYERS, PictureFolder, manifest_of, new_folder
+from boxpaint.jobs.picture_folder import LAYERS, PictureFolder, manifest_of, new_folder, numbers_of
 from boxpaint.jobs.sharing import shared_folder
 from boxpaint.jobs.sources import LayoutSource
 from boxpaint.launch import process_count, process_index
 from boxpaint.models.folder import AnySource, ModelSource
 from boxpaint.rendering.orders import Options, Order
-from boxpaint.rendering.record import read_record, save_picture
+from boxpaint.rendering.record import save_picture
 
 if TYPE_CHECKING:
     from boxpaint.rendering.pipeline import Drawn, Pipeline
@@ -43,6 +44,7 @@ class Generation:
         self.rank, self.processes = process_index(), process_count()
         # How many of the job's pictures a safety checker blocked, once it is written.
         self.blocked = 0
+        self.notes: list[str] = []
 
     def write(self, out: Path | None, on_progress: Callable[[int, int], None]) -> Path:
         """`on_progress` gets how many of this process's pictures are done, and how many it has."""
@@ -52,10 +54,13 @@ class Generation:
             raise BoxpaintError(
                 f"{out}: pictures are PNG files, which carry their layout. Name a .png or a folder."
             )
-        check_outside(out or Path("boxpaint-1"), self.source.path)
         if out and out.suffix.lower() == ".png":
             self._write_picture(out)
             return out
+        if self.source.dataset and out:
+            PictureFolder(out).check_outside(self.source.dataset)
+        elif self.source.dataset:
+            check_outside(self.source.dataset.places, Path.cwd())
         pipeline = self._load()
         folder = PictureFolder(out or new_folder())
         self._write_folder(pipeline, folder, on_progress)
@@ -78,8 +83,11 @@ class Generation:
                 f"{path} takes one picture, not {len(self.order.numbers)}. Name a folder, or add --only."
             )
         layers_path = path.with_suffix(".layers.png")
-        for file in (path, layers_path) if self.options.save_layers else (path,):
-            check_replaceable(file, self.overwrite)
+        if self.source.dataset:
+            check_outside(self.source.dataset.places, path)
+        check_picture_file(path, self.overwrite)
+        if self.options.save_layers:
+            check_replaceable(layers_path, "Move it away, or name another picture.")
         if self.rank == 0:
             (drawn,) = self._load().draw(
                 self.order, map(self.order.picture, self.order.numbers), self.batch_size
@@ -90,36 +98,47 @@ class Generation:
     def _write_folder(
         self, pipeline: "Pipeline", folder: PictureFolder, on_progress: Callable[[int, int], None]
     ) -> None:
-        with shared_folder(folder.path, (IMAGES, LAYERS)) as team:
+        def draw(numbers: Iterable[int]) -> Iterator["Drawn"]:
+            return pipeline.draw(self.order, map(self.order.picture, numbers), self.batch_size)
+
+        finish = partial(folder.finish, self.order, self.source)
+        with shared_folder(folder.path, folder.subfolders) as team:
             if team.leads:
-                folder.claim(manifest_of(self.order, self.source, pipeline), self.overwrite)
+                manifest = folder.with_earlier_pictures(manifest_of(self.order, self.source, pipeline))
+                claim = folder.plan(manifest, self.overwrite, finish)
+                if claim.replaces:
+                    # Some jobs fail only once they draw, for want of memory. They must fail before deleting.
+                    next(draw(self.order.numbers))
+                folder.take(claim)
             team.wait()
             mine, started = team.share_of(self.order.numbers), time.perf_counter()
-            missing = [number for number in mine if not folder.picture(number).exists()]
+            again = self.options.only is not None
+            missing = [number for number in mine if again or not folder.picture(number).exists()]
             on_progress(already := len(mine) - len(missing), len(mine))
-            pictures = pipeline.draw(self.order, map(self.order.picture, missing), self.batch_size)
-            for done, drawn in enumerate(pictures, already + 1):
-                _save(
-                    drawn, folder.picture(drawn.picture.number), folder.picture(drawn.picture.number, LAYERS)
-                )
-                on_progress(done, len(mine))
-            seconds = time.perf_counter() - started
-            team.wait()
-            if team.leads:
-                if not all(folder.picture(number).exists() for number in self.order.numbers):
-                    raise BoxpaintError(
-                        f"Pictures are missing from {folder.path}. All machines must share it."
-                    )
-                if missing:
-                    folder.note_speed(len(missing) * self.processes, seconds, pipeline.device_name)
-                self.blocked = folder.finish(self.order, self.source)
+            with folder.writing():
+                for done, drawn in enumerate(draw(missing), already + 1):
+                    number = drawn.picture.number
+                    _save(drawn, folder.picture(number), folder.picture(number, LAYERS))
+                    on_progress(done, len(mine))
+                seconds = time.perf_counter() - started
+                team.wait()
+                if team.leads:
+                    if not all(folder.picture(number).exists() for number in self.order.numbers):
+                        raise BoxpaintError(
+                            f"Pictures are missing from {folder.path}. All machines must share it."
+                        )
+                    if missing and not again:
+                        folder.note_speed(len(missing) * self.processes, seconds, pipeline.device_name)
+                    # After `--only`, the rest of a killed job may still be missing.
+                    if all(folder.picture(number).exists() for number in numbers_of(manifest)):
+                        self.blocked = finish(manifest)
+        self.notes = folder.notes()
 
 
-def check_replaceable(file: Path, overwrite: bool) -> None:
-    if file.exists() and not overwrite and read_record(file) is None:
-        raise BoxpaintError(
-            f"{file} exists and is not a picture of boxpaint's. Name another, or add --overwrite."
-        )
+def check_picture_file(file: Path, overwrite: bool) -> None:
+    """A user who names one file and adds `--overwrite` means that very file to be replaced."""
+    if not overwrite:
+        check_replaceable(file, "Name another file, or add --overwrite.")
 
 
 def _save(drawn: "Drawn", path: Path, layers_path: Path) -> None:

@@ -2,40 +2,42 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+import msgspec
 from PIL import Image
 
 from boxpaint.datasets import Sample
 from boxpaint.datasets.photos import open_photo
 from boxpaint.datasets.writers import write_coco
 from boxpaint.errors import BoxpaintError
-from boxpaint.files import replacing, write_whole
-from boxpaint.jobs.manifests import check_same_job, read_manifest, write_manifest
+from boxpaint.files import write_whole
+from boxpaint.jobs.manifests import Manifest, read_manifest
+from boxpaint.jobs.output_folder import ANNOTATIONS, NUMBER, PREVIEW, OutputFolder
 from boxpaint.jobs.sources import LayoutSource
 from boxpaint.launch import process_count
 from boxpaint.layout import Layout, label_key
 from boxpaint.layout.drawing import draw_layout, fit, sheet
 from boxpaint.models.config import ModelConfig
 from boxpaint.rendering.orders import Order
-from boxpaint.rendering.record import read_record
+from boxpaint.rendering.record import read_record, save_picture
 
 if TYPE_CHECKING:
     from boxpaint.rendering.pipeline import Pipeline
 
 JOB_FORMAT = 1
-MANIFEST, ANNOTATIONS, PREVIEW = "job.json", "annotations.json", "preview.png"
-REPORT, REPORT_MARK = "report.html", '<meta name="generator" content="boxpaint eval">'
+MANIFEST = "job.json"
+REPORT, REPORT_MARK = "report.html", '<meta name="generator" content="boxpaint">'
 # Apart from the manifest, which is the same for every run of a job.
 SPEED = ".speed.json"
 IMAGES, LAYERS = "images", "layers"
 PREVIEW_PICTURES, PREVIEW_COLUMNS, PREVIEW_SIDE = 16, 4, 320
-# What describes a job without deciding its pictures.
-DESCRIPTIVE = ("format_version", "model", "splits", "protocol")
+PICTURE_NAME = re.compile(rf"({IMAGES}|{LAYERS})/({NUMBER})\.png")
 
 
 def manifest_of(order: Order, source: LayoutSource, pipeline: "Pipeline") -> dict[str, Any]:
@@ -68,51 +70,82 @@ def new_folder() -> Path:
     return folder
 
 
-@dataclass(frozen=True)
-class PictureFolder:
-    path: Path
+def numbers_of(manifest: Manifest) -> Sequence[int]:
+    """The pictures of a folder: the whole job's, or those that were asked for with `--only`."""
+    only = manifest.get("only")
+    return range(manifest["pictures"]) if only is None else only if isinstance(only, list) else [only]
+
+
+class _JobKeys(msgspec.Struct):
+    n: Annotated[int, msgspec.Meta(ge=1)]
+    pictures: Annotated[int, msgspec.Meta(ge=1)]
+    only: int | list[int] | None = None
+    splits: dict[str, int] = {}
+    protocol: str | None = None
+
+
+class _Speed(msgspec.Struct):
+    pictures_per_second: float
+    device: str
+    processes: int
+
+
+class PictureFolder(OutputFolder):
+    manifest_name, subfolders, extras = MANIFEST, (IMAGES, LAYERS), (PREVIEW, REPORT)
+    # `n` and the layouts decide how many pictures the whole job has.
+    descriptive = "format_version", "model", "splits", "protocol", "only", "pictures"
 
     def picture(self, number: int, kind: str = IMAGES) -> Path:
         return self.path / kind / f"{number:06d}.png"
 
-    def claim(self, manifest: dict[str, Any], overwrite: bool) -> None:
-        """Leaves the folder with no pictures but this job's own."""
-        earlier = read_manifest(self.path / MANIFEST, JOB_FORMAT)
-        if earlier and not overwrite:
-            check_same_job(self.path, earlier, manifest, DESCRIPTIVE)
-            return
-        files = (path for kind in (IMAGES, LAYERS) for path in (self.path / kind).glob("*.png"))
-        pictures = [path for path in files if path.stem.isdigit()]
-        summaries = [self.path / ANNOTATIONS, self.path / PREVIEW]
-        if earlier:
-            foreign = [path for path in pictures if read_record(path) is None]
-        else:
-            foreign = [path for path in (*pictures, *summaries, self.path / MANIFEST) if path.exists()]
-        if foreign:
+    def manifest(self) -> Manifest | None:
+        return read_manifest(self.path / MANIFEST, JOB_FORMAT, _JobKeys)
+
+    def writes(self, manifest: Manifest, name: str) -> bool:
+        if found := PICTURE_NAME.fullmatch(name):
+            is_wanted = found[1] == IMAGES or bool(manifest.get("save_layers"))
+            return is_wanted and int(found[2]) in numbers_of(manifest)
+        return name in (ANNOTATIONS, PREVIEW, SPEED)
+
+    def is_picture(self, name: str) -> bool:
+        return PICTURE_NAME.fullmatch(name) is not None
+
+    def is_outdated(self, earlier: Manifest, manifest: Manifest, name: str) -> bool:
+        return name == ANNOTATIONS and manifest["pictures"] != earlier["pictures"]
+
+    def with_earlier_pictures(self, manifest: Manifest) -> Manifest:
+        """A job with `--only` joins the pictures that the folder has, and never deletes them."""
+        earlier, only = self.manifest(), manifest["only"]
+        if earlier is None or only is None:
+            return manifest
+        if differences := self.differences(earlier, manifest):
+            if earlier["pictures"] == 1:
+                return manifest
             raise BoxpaintError(
-                f"{foreign[0]} is not from a job in this folder, and stays as it is. Name another folder."
+                f"{self.path} holds another job, which differs in: {', '.join(differences)}."
+                " Repeat that job's command with --only, or name a .png file with -o."
             )
-        for path in (*summaries, *pictures, self.path / SPEED):
-            path.unlink(missing_ok=True)
-        if is_report(self.path / REPORT):
-            (self.path / REPORT).unlink()
-        write_manifest(self.path / MANIFEST, manifest)
+        if only in numbers_of(earlier):
+            return manifest | {"only": earlier.get("only"), "pictures": earlier["pictures"]}
+        numbers = sorted([*numbers_of(earlier), only])
+        return manifest | {"only": numbers, "pictures": len(numbers)}
+
+    def speed(self) -> dict[str, Any] | None:
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.structs.asdict(msgspec.json.decode((self.path / SPEED).read_bytes(), type=_Speed))
+        return None
 
     def note_speed(self, pictures: int, seconds: float, device: str) -> None:
         """Of the last run that drew any, for `eval`'s protocol."""
-        speed = {
-            "pictures_per_second": round(pictures / seconds, 3),
-            "device": device,
-            "processes": process_count(),
-        }
-        write_whole(self.path / SPEED, json.dumps(speed))
+        speed = _Speed(round(pictures / seconds, 3), device, process_count())
+        write_whole(self.path / SPEED, msgspec.json.encode(speed))
 
-    def finish(self, order: Order, source: LayoutSource) -> int:
+    def finish(self, order: Order, source: LayoutSource, manifest: Manifest) -> int:
         """Labels are written last, so that a folder that has them has all of its pictures.
 
         Returns how many pictures a safety checker blocked. The labels leave those out.
         """
-        kept: Sequence[int] = order.numbers
+        kept = numbers = numbers_of(manifest)
         if not isinstance(order.config, ModelConfig):
             kept = [number for number in kept if not (read_record(self.picture(number)) or {}).get("blocked")]
 
@@ -120,7 +153,7 @@ class PictureFolder:
             labels = order.labels(number) if number in kept[:PREVIEW_PICTURES] else Layout(objects=[])
             return open_photo(self.picture(number)), labels
 
-        write_preview(self.path, map(previewed, order.numbers[:PREVIEW_PICTURES]))
+        write_preview(self.path, map(previewed, numbers[:PREVIEW_PICTURES]))
 
         def origin(position: int) -> dict[str, int]:
             layout_index, sample_index = divmod(kept[position], order.options.n)
@@ -129,21 +162,12 @@ class PictureFolder:
 
         samples = (Sample(image_path=self.picture(n), layout=order.labels(n), image_id=n) for n in kept)
         write_coco(self.path / ANNOTATIONS, samples, _classes(order, source), origin)
-        return len(order.numbers) - len(kept)
+        return len(numbers) - len(kept)
 
 
 def write_preview(folder: Path, pictures: Iterable[tuple[Image.Image, Layout]]) -> None:
     boxed = [draw_layout(labels, fit(image.size, PREVIEW_SIDE), image) for image, labels in pictures]
-    with replacing(folder / PREVIEW) as file:
-        sheet(boxed, PREVIEW_COLUMNS).save(file, "PNG", compress_level=1)
-
-
-def is_report(path: Path) -> bool:
-    """Whether `eval` wrote this file."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return REPORT_MARK.encode() in file.read(512)
+    save_picture(sheet(boxed, PREVIEW_COLUMNS), folder / PREVIEW)
 
 
 def _classes(order: Order, source: LayoutSource) -> dict[str, int]:

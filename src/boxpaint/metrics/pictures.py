@@ -11,10 +11,9 @@ from PIL import Image
 
 from boxpaint.datasets import Dataset, Sample, read_dataset
 from boxpaint.datasets.photos import decodes
-from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError
-from boxpaint.jobs.manifests import read_manifest
-from boxpaint.jobs.picture_folder import IMAGES, JOB_FORMAT, MANIFEST, PREVIEW, SPEED, PictureFolder
+from boxpaint.jobs.output_folder import PREVIEW
+from boxpaint.jobs.picture_folder import IMAGES, PictureFolder
 from boxpaint.layout import Layout, LayoutObject
 from boxpaint.layout.image_file import open_image
 from boxpaint.layout.regions import pixel_box
@@ -100,7 +99,7 @@ class _JobSamples(Sequence[Sample]):
 
 
 def read_job(out: Path) -> Generated | None:
-    if not out.is_dir() or (job := read_manifest(out / MANIFEST, JOB_FORMAT)) is None:
+    if not out.is_dir() or (job := PictureFolder(out).manifest()) is None:
         return None
     folder, numbers, blocked = PictureFolder(out), [], 0
     for number in sorted(int(path.stem) for path in (out / IMAGES).glob("*.png") if path.stem.isdecimal()):
@@ -116,7 +115,7 @@ def read_job(out: Path) -> Generated | None:
             f"The folder is half-finished: it has {drawn:,} of its {job['pictures']:,} pictures."
             " Run its `generate` command again to finish it."
         )
-    job["speed"] = read_document(out / SPEED) if (out / SPEED).exists() else None
+    job["speed"] = folder.speed()
     return Generated(Pictures(_JobSamples(folder, numbers)), job, notes)
 
 

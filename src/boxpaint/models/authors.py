@@ -3,16 +3,20 @@
 import pickle
 import zipfile
 from pathlib import Path
+from typing import BinaryIO
 
 import torch
 from torch import Tensor
 
+from boxpaint.checksums import checksum, checksum_of
 from boxpaint.datasets.coco_names import COCO_STUFF_NAMES
 from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError
+from boxpaint.files import supervised
 from boxpaint.models.authors_names import authors_tensors
 from boxpaint.models.authors_yaml import read_authors_yaml
 from boxpaint.models.config import CodecConfig, ModelConfig, paper_sampling
+from boxpaint.models.folder import WEIGHTS_FILE
 from boxpaint.models.published import (
     COCO_ROWS,
     LATENT_AUTOENCODER,
@@ -31,10 +35,19 @@ def import_checkpoint(
     checkpoint: Path, out: Path, config: Path | None = None, vocab: Path | None = None
 ) -> None:
     """Writes one of the authors' checkpoints as a model folder."""
-    if out.is_file() or any(not entry.name.startswith(".") for entry in out.glob("*")):
-        raise BoxpaintError(f"{out} is not empty. Name a new folder.")
+    not_empty = BoxpaintError(f"{out} is not empty. Name a new folder.")
+    # A killed import may have left the weights, which are written first.
+    if out.is_file() or any(entry.name != WEIGHTS_FILE for entry in out.glob("[!.]*")):
+        raise not_empty
+
+    def replace_nothing_else(path: Path, file: BinaryIO) -> bool:
+        if path.exists() and checksum_of(path) != checksum(file):
+            raise not_empty
+        return True
+
     model = recognise(checkpoint, config, vocab)
-    write_model(out, model, read_as_ours(checkpoint, model.network), torch.float32)
+    with supervised(replace_nothing_else):
+        write_model(out, model, read_as_ours(checkpoint, model.network), torch.float32)
 
 
 def recognise(checkpoint: Path, config: Path | None, vocab: Path | None) -> ModelConfig:

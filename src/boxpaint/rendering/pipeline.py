@@ -16,6 +16,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from boxpaint.checksums import check_replaceable
 from boxpaint.datasets import Sample
 from boxpaint.devices import is_out_of_memory
 from boxpaint.errors import BoxpaintError
@@ -60,8 +61,13 @@ class Result:
     # With `save_layers`, a sheet of the layers' intermediate pictures.
     layers: list[Image.Image | None]
 
-    def save(self, path: AnyPath, index: int = 0) -> None:
-        """Writes one picture as a PNG that carries its layout and settings."""
+    def save(self, path: AnyPath, index: int = 0, *, overwrite: bool = False) -> None:
+        """Writes one picture as a PNG that carries its layout and settings.
+
+        It replaces a file only if boxpaint wrote that file and nobody has changed it, or with `overwrite`.
+        """
+        if not overwrite:
+            check_replaceable(Path(path), "Name another file, or give overwrite=True.")
         save_picture(self.images[index], Path(path))
 
 

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from PIL import Image, PngImagePlugin
 
+from boxpaint.checksums import seal
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import replacing
 from boxpaint.layout import Layout
@@ -16,7 +17,8 @@ KEY = "boxpaint"
 
 
 def attach_record(image: Image.Image, **fields: Any) -> None:
-    image.info[KEY] = json.dumps({"format_version": RECORD_FORMAT, **fields})
+    # Pictures of earlier versions have no seal. `sealed` tells them from a picture that has lost its own.
+    image.info[KEY] = json.dumps({"format_version": RECORD_FORMAT, "sealed": True, **fields})
 
 
 def save_picture(image: Image.Image, path: Path) -> None:
@@ -25,13 +27,14 @@ def save_picture(image: Image.Image, path: Path) -> None:
 
 
 def write_png(image: Image.Image, file: BinaryIO) -> None:
-    """A PNG with the image's record, which `Image.save` would leave out."""
+    """A sealed PNG with the image's record, which `Image.save` would leave out."""
     chunks = PngImagePlugin.PngInfo()
     if KEY in image.info:
         # Not compressed: Pillow refuses to open a file whose text inflates past 1 MB.
         chunks.add_text(KEY, image.info[KEY])
     # Photographs barely shrink at higher levels, which take three times as long.
     image.save(file, "PNG", pnginfo=chunks, compress_level=1)
+    seal(file)
 
 
 class Origin(NamedTuple):

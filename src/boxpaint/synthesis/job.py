@@ -12,13 +12,12 @@ from pydantic import Field, PositiveInt
 
 from boxpaint.datasets import read_for_training
 from boxpaint.errors import BoxpaintError
-from boxpaint.jobs.folders import check_outside
 from boxpaint.jobs.sharing import shared_folder
 from boxpaint.layout import Layout
 from boxpaint.models.config import ModelConfig
 from boxpaint.models.folder import find_model
 from boxpaint.rendering.orders import Options, Order
-from boxpaint.synthesis.folder import MANIFEST, SUBFOLDERS, SYNTH_FORMAT, Format, SynthFolder
+from boxpaint.synthesis.folder import MANIFEST, SYNTH_FORMAT, Format, SynthFolder
 from boxpaint.synthesis.layouts import LayoutSampler
 from boxpaint.training.survey import data_digest
 from boxpaint.validation import Record
@@ -40,6 +39,8 @@ class Summary:
     folder: Path
     pictures: int
     real_photos: int
+    # The real photos of the `val` split.
+    val_photos: int
     # By label.
     objects: dict[str, int]
     dropped: int
@@ -81,9 +82,10 @@ def synthesize(
         {key: value for key, value in locals().items() if key in Plan.model_fields}, "options"
     )
     options = Options.checked({key: value for key, value in sampling.items() if value is not None}, "options")
-    check_outside(Path(out), Path(data))
     source = find_model(model, vocab)
-    photos, _ = read_for_training(data, split, images=images, protocol=protocol, ids=ids)
+    photos, held_out = read_for_training(data, split, images=images, protocol=protocol, ids=ids)
+    folder = SynthFolder(Path(out), plan.format, photos, held_out)
+    folder.check_outside(photos)
     if not (labels := sorted({shape.label for entry in photos.entries for shape in entry.shapes})):
         raise BoxpaintError("The training photos have no objects. Check the labels with `boxpaint inspect`.")
     every_class = Layout(objects=[{"label": label, "box": (0, 0, 1, 1)} for label in labels])
@@ -96,7 +98,7 @@ def synthesize(
     from boxpaint.synthesis.maker import Maker
     from boxpaint.training.old_runs import upgrade_manifest
 
-    pipeline, folder = Pipeline(source, device, dtype), SynthFolder(Path(out), plan.format)
+    pipeline = Pipeline(source, device, dtype)
     sampler.views[:] = pipeline.views_of(photos)
     checked = check or detector is not None
     manifest = {
@@ -104,7 +106,11 @@ def synthesize(
         "model": pipeline.name,
         "weights": pipeline.digest,
         "data": data_digest(photos),
+        "held_out": data_digest(held_out),
+        "classes": folder.class_ids(),
         "pictures": n,
+        "real_photos": len(photos) if merge else 0,
+        "val_photos": len(held_out),
         **plan.model_dump(exclude={"n", "detector_steps"}),
         "check": [detector and Path(detector).name, detector_steps] if checked else None,
         **options.model_dump(mode="json", include={"size", "negative"}),
@@ -112,50 +118,60 @@ def synthesize(
         "dtype": pipeline.precision,
     }
 
-    def judge() -> Any:
-        from boxpaint.metrics.judges import choose_judge
+    def new_maker() -> Maker:
+        judge = None
+        if checked:
+            from boxpaint.metrics.judges import choose_judge
 
-        return choose_judge(
-            detector, labels, lambda: photos, detector_steps, pipeline.model.device, on_progress
-        )
+            place = pipeline.model.device
+            judge = choose_judge(detector, labels, lambda: photos, detector_steps, place, on_progress)
+        return Maker(pipeline, sampler, options, into_photos, judge, batch_size)
 
-    with shared_folder(folder.path, SUBFOLDERS) as team:
+    run_length = max(RUN_LENGTH, batch_size or 0)
+    with shared_folder(folder.path, folder.subfolders) as team:
         if team.leads:
-            upgrade_manifest(folder.path / MANIFEST, SYNTH_FORMAT, photos)
-            folder.claim(manifest, overwrite)
+            folder.check_free()
+            # An older job may have painted into the very photos that are now held out.
+            if not into_photos or len(photos.as_listed()) == len(photos):
+                upgrade_manifest(folder.path / MANIFEST, SYNTH_FORMAT, photos)
+            claim = folder.plan(manifest, overwrite, folder.finish)
             # One process trains the detector, and the others then find it in the cache.
-            chosen = judge() if checked else None
+            maker = new_maker()
+            if claim.replaces:
+                # Some jobs fail only once they draw, as when the check drops every picture.
+                next(maker.make(range(min(n, run_length))))
+            folder.take(claim)
         team.wait()
         if not team.leads:
-            chosen = judge() if checked else None
-        maker, mine = (
-            Maker(pipeline, sampler, options, into_photos, chosen, batch_size),
-            team.share_of(range(n)),
-        )
+            maker = new_maker()
+        mine = team.share_of(range(n))
         done, missing = sum(map(folder.has, mine)), (number for number in mine if not folder.has(number))
         on_progress(done / max(1, len(mine)), f"{done:,} of {len(mine):,}")
-        while run := list(islice(missing, max(RUN_LENGTH, batch_size or 0))):
-            for made in maker.make(run):
-                folder.save(*made)
-                done += 1
-                on_progress(done / len(mine), f"{done:,} of {len(mine):,}")
-        team.wait()
-        if not all(map(folder.has, range(n))):
-            raise BoxpaintError(f"Pictures are missing from {folder.path}. All machines must share it.")
-        if team.leads:
-            folder.finish(n, photos.classes, photos if merge else None)
-    return _summary(folder, n, len(photos) if merge else 0, photos.problems)
+        with folder.writing():
+            while run := list(islice(missing, run_length)):
+                for made in maker.make(run):
+                    folder.save(*made)
+                    done += 1
+                    on_progress(done / len(mine), f"{done:,} of {len(mine):,}")
+            team.wait()
+            if team.leads:
+                folder.finish(manifest)
+    notes = [*photos.problems, *folder.notes()]
+    if not held_out:
+        notes.append("The data has no photos to hold out, so the new data set has no val split.")
+    return _summary(folder, n, len(photos) if merge else 0, notes)
 
 
 def _summary(folder: SynthFolder, count: int, real_photos: int, notes: list[str]) -> Summary:
     objects: Counter[str] = Counter()
     faults: dict[str, Counter[str]] = defaultdict(Counter)
     dropped = 0
-    for receipt in folder.receipts(count):
-        objects.update(item["label"] for item in receipt["layout"]["objects"])
-        dropped += len(receipt["dropped"])
-        for attempt in receipt["dropped"]:
+    for receipt in map(folder.receipt, range(count)):
+        objects.update(item["label"] for item in receipt.layout["objects"])
+        dropped += len(receipt.dropped)
+        for attempt in receipt.dropped:
             for kind, labels in attempt.items():
                 faults[kind].update(set(labels))
     by_kind = {kind: dict(counts.most_common()) for kind, counts in faults.items()}
-    return Summary(folder.path, count, real_photos, dict(objects.most_common()), dropped, by_kind, notes)
+    counts = count, real_photos, len(folder.held_out)
+    return Summary(folder.path, *counts, dict(objects.most_common()), dropped, by_kind, notes)

@@ -77,13 +77,13 @@ def train(
     Ctrl-C saves, then raises KeyboardInterrupt.
     """
     folder, request = RunFolder(Path(out)), make_request(config, settings)
-    check_outside(folder.path, Path(data))
     asked = {"steps": steps, "minutes": minutes}
     budget = None if steps is None and minutes is None else Budget.checked(asked, "train")
     init = find_trained_model(request.init, vocab) if request.init else None
     if init and request.passes:
         init.check_scenery()
     photos, held_out = read_for_training(data, split, images=images, protocol=protocol, ids=ids)
+    check_outside(photos.places, folder.path, folder.model, folder.path / SAMPLES)
     machine, accelerator = set_up_machine(device, dtype, micro_batch, workers, tracker, folder.path)
     leading = accelerator.is_main_process
 
