@@ -164,6 +164,11 @@ def test_without_a_real_val_a_tenth_of_train_is_held_out(data, form, val):
     assert data.read().splits == {"train": 30, "test": 10}
 
 
+def test_training_on_trainval_by_name_still_leaves_out_test(data):
+    listed_in(data, "voc", {"train": [0, 1], "val": [2], "trainval": [0, 1, 2], "test": [0, 3]})
+    assert numbers(read_for_training(data.path, "trainval")[0]) == [1, 2]
+
+
 def test_a_renamed_copy_of_a_test_photo_is_not_trained_on(data):
     for folder, chosen in {"train": [1, 2, 3], "val": [4], "test": [5]}.items():
         data.coco(f"{folder}/a.json", {f"p{number}.png": [{}] for number in chosen})

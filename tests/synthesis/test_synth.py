@@ -167,6 +167,23 @@ def test_held_out_photos_never_feed_it(model, tmp_path):
     assert (first / "annotations.json").read_bytes() == (second / "annotations.json").read_bytes()
 
 
+@pytest.mark.parametrize("options", [{"merge": True}, {"into_photos": True}])
+def test_real_crowds_and_flags_reach_the_written_labels(model, tmp_path, options):
+    (data := tmp_path / "data").mkdir()
+    Image.new("RGB", (32, 32), "grey").save(data / "a.png")
+    real = [{"bbox": [2, 2, 8, 8], "attributes": {"difficult": True}}, {"bbox": [24, 0, 8, 32], "iscrowd": 1}]
+    document = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "categories": [{"id": 7, "name": "red"}],
+        "annotations": [{"image_id": 1, "category_id": 7, **item} for item in real],
+    }
+    (data / "a.json").write_text(json.dumps(document))
+    boxpaint.synthesize(data, tmp_path / "out", model=model, n=1, steps=2, device="cpu", **options)
+    written = COCO(tmp_path / "out/annotations.json").anns.values()
+    for item in real:
+        assert sum(one.items() >= (item | {"category_id": 7}).items() for one in written) == 1
+
+
 def test_objects_are_painted_into_photos_that_keep_their_own(run_cli, command, toy_data, tmp_path):
     assert run_cli(*command("out", 3, "--into-photos"))[0] == 0
     real = {sample.layout.objects[0].box: sample for sample in boxpaint.read_dataset(toy_data, "train")}

@@ -90,7 +90,9 @@ def read_for_training(
         raise BoxpaintError(
             f"{path}: no photos were found, and training needs them. Name their folder with --images"
         )
-    allowed = {id(entry) for entry in data.split(split)}
+    # A split such as `trainval` is trained on as asked, but still without the test photos.
+    tested = {entry.photo for entry in data.partition.test if standard_split(split) not in _SPLIT_ORDER}
+    allowed = {id(entry) for entry in data.split(split) if entry.photo not in tested}
     listed = [entry for entry in data.screened(listed, ids, thorough=True) if entry.photo]
     train = [entry for entry in listed if id(entry) in allowed]
     if not train:

@@ -43,6 +43,8 @@ class Receipt(msgspec.Struct):
     layout: dict[str, Any]
     # For each attempt that was dropped, its faults' labels.
     dropped: list[dict[str, list[str]]]
+    # The training photo that was painted into, by its place in the data.
+    photo: int | None = None
 
 
 class _JobKeys(msgspec.Struct):
@@ -135,7 +137,12 @@ class SynthFolder(OutputFolder):
         return self._picture(number).exists()
 
     def save(
-        self, number: int, image: Image.Image, labels: Layout, dropped: list[dict[str, list[str]]]
+        self,
+        number: int,
+        image: Image.Image,
+        labels: Layout,
+        dropped: list[dict[str, list[str]]],
+        photo: int | None,
     ) -> None:
         """The receipt goes last."""
         if self.format == "voc":
@@ -144,7 +151,10 @@ class SynthFolder(OutputFolder):
                 seal(file)
         else:
             save_picture(image, self._picture(number))
-        write_whole(self._receipt(number), json.dumps({"layout": labels.to_dict(), "dropped": dropped}))
+        write_whole(
+            self._receipt(number),
+            json.dumps({"layout": labels.to_dict(), "dropped": dropped, "photo": photo}),
+        )
 
     def receipt(self, number: int) -> Receipt:
         return msgspec.json.decode(self._receipt(number).read_bytes(), type=Receipt)
@@ -174,8 +184,13 @@ class SynthFolder(OutputFolder):
             (write_yolo if self.format == "yolo" else write_voc)(self.path, chain(train, val), classes)
 
     def _made(self, number: int) -> Sample:
-        layout = Layout.checked(self.receipt(number).layout, self._receipt(number))
-        return Sample(image_path=self._picture(number), layout=layout, image_id=number, split="train")
+        receipt = self.receipt(number)
+        layout = Layout.checked(receipt.layout, self._receipt(number))
+        sample = Sample(image_path=self._picture(number), layout=layout, image_id=number, split="train")
+        if receipt.photo is None:
+            return sample
+        real = self.photos[receipt.photo]
+        return replace(sample, crowds=real.crowds, details=real.details)
 
     def _copied(self, real: Iterable[Sample], kind: str, first_id: int) -> Iterator[Sample]:
         """Trainers differ on EXIF rotation and on formats, so only an upright JPEG is copied as it is."""

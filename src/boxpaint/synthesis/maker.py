@@ -32,6 +32,8 @@ class Attempt(NamedTuple):
     before: tuple[Image.Image, Layout] | None = None
     # Why it is no use, whatever a detector says.
     fault: str | None = None
+    # That photo's place in the training data.
+    photo: int | None = None
 
 
 class Made(NamedTuple):
@@ -40,6 +42,7 @@ class Made(NamedTuple):
     labels: Layout
     # For each attempt that was dropped, the labels that were `missing` and `extra`.
     dropped: list[dict[str, list[str]]]
+    photo: int | None
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Maker:
                 if faults:
                     dropped[number].append(faults)
                 else:
-                    yield Made(number, tried.image, labels, dropped.pop(number))
+                    yield Made(number, tried.image, labels, dropped.pop(number), tried.photo)
             if not dropped:
                 return
         number, attempts = dropped.popitem()
@@ -113,9 +116,8 @@ class Maker:
         except BoxpaintError:
             return Attempt(number, photo, source, fault="an object too small to draw")
         (drawn,) = self.pipeline.draw_edit(edit, "A new layout", self.batch_size)
-        return Attempt(
-            number, drawn.image, target, (photo, source), "the safety checker" if drawn.blocked else None
-        )
+        fault = "the safety checker" if drawn.blocked else None
+        return Attempt(number, drawn.image, target, (photo, source), fault, index)
 
     def _checked(self, tried: Attempt) -> tuple[Layout, dict[str, list[str]]]:
         if tried.fault:
