@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -143,3 +144,11 @@ def test_saving_from_python_spares_a_photo(model, tmp_path):
     assert Image.open(path).size == (3, 3)
     result.save(path, overwrite=True)
     assert Image.open(path).size == result.images[0].size
+
+
+def test_training_never_reverts_an_edited_config(refuse, model, toy_data):
+    shutil.copytree(model.parent, "run")
+    config = json.loads((file := Path("run/model/config.json")).read_text())
+    config["sampling"]["steps"] = 3
+    file.write_text(json.dumps(config))
+    refuse(f"train {toy_data} -o run --steps 2 --device cpu", "config.json was changed")

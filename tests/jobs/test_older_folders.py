@@ -8,6 +8,7 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 import boxpaint
+from boxpaint.rendering.record import read_record
 
 
 def make_old(folder=Path("out")):
@@ -78,3 +79,18 @@ def test_an_old_job_resumes_and_overwrite_sets_its_labels_aside(run, files):
     assert ".replaced-" in run("generate layout.json -o other --overwrite")[1]
     assert [file.read_text() for file in Path("other").glob(".replaced-*/*")] == ["edited"]
     assert len(boxpaint.read_dataset("other")) == 1
+
+
+def test_a_job_of_the_first_release_keeps_the_defaults_that_it_began_with(run, refuse, model):
+    shutil.copytree(model, "model")
+    run(job := "generate layout.json -m model -n 2 -o out")
+    manifest = json.loads(Path("out/job.json").read_text())
+    Path("model/boxpaint.json").write_text('{"sampling": {"sampler": "ddim", "steps": 1, "guidance": 1}}')
+    refuse(job, "differs in: sampler")
+    make_old()
+    del manifest["protocol"]
+    Path("out/job.json").write_text(json.dumps(manifest))
+    for _ in range(2):
+        Path("out/images/000001.png").unlink()
+        assert run(job)[0] == 0
+        assert read_record(Path("out/images/000001.png"))["settings"]["sampler"] == "multistep"

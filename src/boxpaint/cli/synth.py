@@ -71,7 +71,7 @@ def synth(
     merged = f", and {summary.real_photos:,} real photos" if merge else ""
     say(f"{summary.pictures:,} pictures{merged}. Their objects: {_listed(summary.objects)}.")
     if summary.val_photos:
-        say(f"The val split has {summary.val_photos:,} real photos, which fed none of them.")
+        say(f"Held-out real photos in the val split: {summary.val_photos:,}.")
     if check or detector or summary.dropped:
         say(f"{summary.dropped:,} more were dropped.")
     for kind, counts in summary.faults.items():

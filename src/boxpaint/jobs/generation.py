@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from boxpaint.checksums import check_replaceable
 from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.folders import check_outside
+from boxpaint.jobs.manifests import Manifest
 from boxpaint.jobs.picture_folder import LAYERS, PictureFolder, manifest_of, new_folder, numbers_of
 from boxpaint.jobs.sharing import shared_folder
 from boxpaint.jobs.sources import LayoutSource
@@ -95,16 +96,32 @@ class Generation:
             _save(drawn, path, layers_path)
             self.blocked = int(drawn.blocked)
 
+    def _manifest(self, pipeline: "Pipeline", folder: PictureFolder) -> Manifest:
+        """A job from the first release goes on with the sampling defaults that it began with.
+
+        That release stored no `protocol`, and took a trained model's defaults from `config.json` alone.
+        """
+        earlier = folder.manifest()
+        stored = self.model.stored_config if isinstance(self.model, ModelSource) else None
+        if stored and earlier and "protocol" not in earlier:
+            order = replace(self.order, config=stored)
+            manifest = manifest_of(order, self.source, pipeline)
+            if not folder.differences(earlier, manifest):
+                self.order = order
+                return {key: value for key, value in manifest.items() if key != "protocol"}
+        return manifest_of(self.order, self.source, pipeline)
+
     def _write_folder(
         self, pipeline: "Pipeline", folder: PictureFolder, on_progress: Callable[[int, int], None]
     ) -> None:
         def draw(numbers: Iterable[int]) -> Iterator["Drawn"]:
             return pipeline.draw(self.order, map(self.order.picture, numbers), self.batch_size)
 
+        manifest = self._manifest(pipeline, folder)
         finish = partial(folder.finish, self.order, self.source)
         with shared_folder(folder.path, folder.subfolders) as team:
             if team.leads:
-                manifest = folder.with_earlier_pictures(manifest_of(self.order, self.source, pipeline))
+                manifest = folder.with_earlier_pictures(manifest)
                 claim = folder.plan(manifest, self.overwrite, finish)
                 if claim.replaces:
                     # Some jobs fail only once they draw, for want of memory. They must fail before deleting.

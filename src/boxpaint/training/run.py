@@ -154,6 +154,7 @@ def _start_or_check(
                 f"{folder.path} is a run with other settings: {'; '.join(differences)}. Repeat its command to"
                 f" resume it, or name a new folder and add --init {folder.path} to go on from its weights."
             )
+        folder.check_config_unchanged(frozen)
         if budget and budget != frozen.budget:
             notes.append(f"The run's budget changes from {frozen.budget} to {budget}.")
             folder.freeze(frozen.changed(budget=budget))

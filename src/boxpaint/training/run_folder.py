@@ -12,6 +12,7 @@ import torch
 from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.files import replacing, write_whole
+from boxpaint.models.config import ModelConfig
 from boxpaint.models.folder import AUTOENCODER_FOLDER, CONFIG_FILE, RUN_MODEL, RUN_SETTINGS, ModelSource
 from boxpaint.models.scenery_file import SCENERY_FILE, SCENERY_TENSOR
 from boxpaint.models.weights import write_model, write_weights
@@ -42,6 +43,15 @@ class RunFolder:
 
     def freeze(self, settings: RunSettings) -> None:
         write_whole(self.path / RUN_SETTINGS, settings.model_dump_json(indent=2) + "\n")
+
+    def check_config_unchanged(self, settings: RunSettings) -> None:
+        """Each save writes the model's config again, which would undo a user's changes to it."""
+        file = self.model / CONFIG_FILE
+        if file.exists() and ModelConfig.checked(read_document(file), file) != settings.model:
+            raise BoxpaintError(
+                f"{file} was changed, and training would replace it. Move it away first."
+                " Sampling defaults can go in a boxpaint.json beside it, which training keeps."
+            )
 
     def adopt_autoencoder(self, source: Path) -> None:
         """Copies a local autoencoder into the model, which then works wherever it is moved.
