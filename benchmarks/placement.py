@@ -52,7 +52,12 @@ def main() -> None:
     for number, layout in enumerate(Layout.read_all(arguments.layouts) if arguments.layouts else ()):
         result = pipe(layout, n=20, seed=number + 1)
         print(
-            row((layout.prompt or f"layout {number}").capitalize(), detector, result.layouts, result.images)
+            row(
+                (layout.prompt or f"layout {number}").capitalize(),
+                detector,
+                [layout] * len(result.images),
+                result.images,
+            )
         )
 
 

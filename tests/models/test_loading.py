@@ -117,8 +117,8 @@ def folder(tiny_folder, tmp_path):
 
 def test_a_folder_from_a_newer_version(folder):
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"format_version": 3, "novelty": 1}))
-    assert "format version 3 is newer" in reason(lambda: boxpaint.load(folder))
+    (folder / "config.json").write_text(json.dumps(config | {"format_version": 99, "novelty": 1}))
+    assert "format version 99 is newer" in reason(lambda: boxpaint.load(folder))
 
 
 def test_a_folder_with_damaged_weights(folder):

@@ -41,11 +41,11 @@ def distance(image, other):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_no_objects_gives_the_stock_picture_and_an_object_changes_it(family):
-    pipeline = tiny(family)
+    pipeline, guidance = tiny(family), 0 if family == "schnell" else 3
     expected = stock(pipeline)
-    assert distance(ours(pipeline), expected) <= 1
-    assert distance(ours(pipeline, SCENE), expected) > 10
-    assert distance(ours(pipeline, EMPTY | {"prompt": "sand"}), expected) > 1
+    assert distance(ours(pipeline, guidance=guidance), expected) <= 1
+    assert distance(ours(pipeline, SCENE, guidance=guidance), expected) > 10
+    assert distance(ours(pipeline, EMPTY | {"prompt": "sand"}, guidance=guidance), expected) > 1
     assert distance(stock(pipeline), expected) == 0
 
 

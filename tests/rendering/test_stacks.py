@@ -20,9 +20,11 @@ def planes(layout, layering=LAYERING):
     return {plane.name: plane for plane in stack.planes}
 
 
-def random_layout(random, count):
+def random_layout(random, count, depths=2):
     corners = np.sort(random.uniform(0, 1, (count, 2, 2)), axis=1).reshape(-1, 4).tolist()
-    return Layout(objects=[{"label": "dog", "box": box, "z": int(random.integers(2))} for box in corners])
+    return Layout(
+        objects=[{"label": "dog", "box": box, "z": int(random.integers(depths))} for box in corners]
+    )
 
 
 def test_default_captions():
@@ -87,7 +89,7 @@ def test_weights_sum_to_one_whatever_the_order(seed, tiny):
 
 @pytest.mark.parametrize("count", [9, 16, 17, 100])
 def test_every_box_is_in_one_of_the_fewest_groups(count, tiny):
-    layout = random_layout(np.random.default_rng(count), count)
+    layout = random_layout(np.random.default_rng(count), count, depths=1)
     stack = group_stack(layout, GRID, tiny.config.layering, tiny.config)
     groups = [plane.condition.objects for plane in stack.planes]
     assert len(groups) == -(-count // 8) and max(map(len, groups)) <= 8 and stack.whole is None

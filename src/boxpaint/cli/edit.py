@@ -69,6 +69,7 @@ def edit(
     from boxpaint.models.text.source import Extras
     from boxpaint.rendering.edits import EditOptions, plan_edit
     from boxpaint.rendering.record import origin_of, save_picture
+    from boxpaint.rendering.visibility import describe
 
     if out.suffix.lower() != ".png" or out.is_dir():
         raise BoxpaintError(
@@ -101,6 +102,8 @@ def edit(
         ", ".join(f"{count} {kind}" for kind, count in counts.items())
         or "No object differs, so nothing changed."
     )
+    for note in describe(drawn.unlabelled):
+        say(f"Note: {note}")
     if drawn.blocked:
         say("The safety checker blocked the picture. It is black.")
     print(out)

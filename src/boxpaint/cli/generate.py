@@ -89,7 +89,7 @@ def generate(
         written = job.write(
             out, lambda done, total: bar.update(done / max(1, total), f"{done:,} of {total:,}")
         )
-    for note in job.notes:
+    for note in job.notes + (job.order.notes() if is_first_process() else []):
         say(f"Note: {note}")
     if job.blocked:
         say(f"The safety checker blocked {job.blocked:,} of the pictures. They are black, with no labels.")

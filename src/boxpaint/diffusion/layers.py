@@ -38,6 +38,7 @@ class Backdrop(NamedTuple):
     noise: Tensor
 
     def at(self, picture: int, level: NoiseLevel) -> Tensor:
+        picture %= len(self.clean)  # Guidance doubles the batch.
         return level.alpha * self.clean[picture] + level.sigma * self.noise[picture]
 
 

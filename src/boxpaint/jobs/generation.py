@@ -73,6 +73,7 @@ class Generation:
         pipeline = Pipeline(self.model, self.device, self.dtype)
         if not isinstance(self.model, ModelSource):
             self.source.check(partial(pipeline.check_captions, self.order))
+        pipeline.check_options(self.order)
         if self.source.dataset:
             views = pipeline.views_of(self.source.dataset)
             self.order = replace(self.order, source_view=lambda number: views[number // self.options.n])

@@ -1,12 +1,17 @@
 """Which object shows where."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from boxpaint.layout.moving import carried
-from boxpaint.layout.regions import WHOLE, Region
+from boxpaint.layout.regions import WHOLE, Region, shared_areas
 from boxpaint.layout.types import Box, Layout, LayoutObject, label_key
+
+# The exponent of the superellipse that stands for an object with no outline.
+ROUNDNESS = 2.5
+# An object is hidden if less than this share of it shows, judged on a grid over its box.
+HIDDEN_SHARE, COVER_GRID = 0.05, (32, 32)
 
 
 def area(box: Box) -> float:
@@ -19,18 +24,55 @@ def shared_area(box: Box, other: Box) -> float:
 
 def front_to_back(layout: Layout) -> list[LayoutObject]:
     """By `z`, then the smaller, then the one that stands lower. The list's order plays no part."""
+    return sorted(layout.objects, key=_depth)
 
-    def depth(item: LayoutObject) -> tuple:
-        return (
-            -item.z,
-            round(area(item.box), 9),
-            -item.box[3],
-            item.box,
-            label_key(item.label),
-            item.prompt or "",
-        )
 
-    return sorted(layout.objects, key=depth)
+def _depth(item: LayoutObject) -> tuple:
+    return -item.z, round(area(item.box), 9), -item.box[3], item.box, label_key(item.label), item.prompt or ""
+
+
+def raised(items: Sequence[LayoutObject]) -> list[bool]:
+    """For each object, whether its box overlaps that of an object with a lower `z`."""
+    depths, boxes = np.array([item.z for item in items]), np.array([item.box for item in items])
+    lowest = min(depths, default=0)
+    return [
+        bool(item.z > lowest and shared_areas(boxes[[index]], boxes[depths < item.z]).any())
+        for index, item in enumerate(items)
+    ]
+
+
+def hidden(layout: Layout, boxes_cover: bool, ties: Callable[[LayoutObject], bool] | None = None) -> set[int]:
+    """The places, in the layout's list, of the objects that those in front of them cover.
+
+    Objects with a higher `z` are in front. For an object that `ties` accepts, so are those of equal `z` that
+    come earlier in `front_to_back`. So only `z` hides a small object that lies inside a large one.
+    An object covers its `body`. With `boxes_cover`, it covers its whole box, unless it is much the smaller.
+    """
+    order = sorted(range(len(layout.objects)), key=lambda index: _depth(layout.objects[index]))
+    items = [layout.objects[index] for index in order]
+    depths, boxes = np.array([item.z for item in items]), np.array([item.box for item in items])
+    found = set()
+    for at, item in enumerate(items):
+        ahead = at if ties and ties(item) else int(np.sum(depths > item.z))
+        if not ahead:
+            continue
+        (shared,) = shared_areas(boxes[[at]], boxes[:ahead])
+        if shared.sum() > (0 if item.has_outline else area(item.box) / 2):
+            covers = [items[index] for index in np.argsort(-shared)[: np.count_nonzero(shared)]]
+            if _is_covered(item, covers, boxes_cover):
+                found.add(order[at])
+    return found
+
+
+def _is_covered(item: LayoutObject, covers: Sequence[LayoutObject], boxes_cover: bool) -> bool:
+    showing = body(item, item.box, COVER_GRID)
+    least = HIDDEN_SHARE * showing.sum()
+    for cover in covers:
+        square = boxes_cover and area(cover.box) >= area(item.box) / 2
+        showing = showing & ~body(cover, item.box, COVER_GRID, np.inf if square else ROUNDNESS)
+        if showing.sum() < least:
+            return True
+    return False
 
 
 def coverage(item: LayoutObject, grid: tuple[int, int]) -> np.ndarray:
@@ -46,7 +88,7 @@ def coverage(item: LayoutObject, grid: tuple[int, int]) -> np.ndarray:
     return np.outer(down / down.max(), across / across.max()).astype(np.float32)
 
 
-def body(item: LayoutObject, view: Box, grid: tuple[int, int], roundness: float = 2.5) -> np.ndarray:
+def body(item: LayoutObject, view: Box, grid: tuple[int, int], roundness: float = ROUNDNESS) -> np.ndarray:
     """On a grid over `view`: its outline, else its box without the corners, where other things lie."""
     if outline := carried(item, view, WHOLE).outline(grid):
         return np.asarray(outline) > 127
@@ -60,12 +102,19 @@ def body(item: LayoutObject, view: Box, grid: tuple[int, int], roundness: float 
     return x**roundness + y[:, None] ** roundness <= 1
 
 
-def blend_weights(masks: Sequence[np.ndarray], in_front: bool) -> tuple[list[np.ndarray], np.ndarray]:
-    """For masks from front to back, and for what they leave. Overlaps go to the front one, or are shared."""
+def blend_weights(
+    items: Sequence[LayoutObject], masks: Sequence[np.ndarray], in_front: bool
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """The weights of objects' masks, from front to back, and the weight of what they leave.
+
+    An overlap goes to the higher `z`. At equal `z` it goes to the front one if `in_front`, else to all.
+    """
     left, total = np.ones_like(masks[0]), np.zeros_like(masks[0])
-    weights = []
-    for mask in masks:
-        weights.append(np.minimum(mask, left) if in_front else mask)
+    weights, room, z = [], left, items[0].z
+    for item, mask in zip(items, masks, strict=True):
+        if in_front or item.z != z:
+            room, z = left, item.z
+        weights.append(np.minimum(mask, room))
         left = (left - mask).clip(min=0)
         total += weights[-1]
     return [weight / (total + left) for weight in weights], left / (total + left)

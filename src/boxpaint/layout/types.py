@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -247,6 +247,10 @@ class Layout(Record):
     def without_outlines(self) -> Self:
         boxes = tuple(item.model_copy(update={"polygon": None, "mask": None}) for item in self.objects)
         return self.model_copy(update={"objects": boxes})
+
+    def without_objects(self, indices: Collection[int]) -> Self:
+        kept = tuple(item for index, item in enumerate(self.objects) if index not in indices)
+        return self.model_copy(update={"objects": kept})
 
     def to_dict(self) -> dict[str, Any]:
         """The layout file's content, with masks embedded."""

@@ -94,7 +94,9 @@ class _JobSamples(Sequence[Sample]):
         with open_image(path, path) as image:
             origin = origin_of(image, path)
         assert origin is not None
-        layout: Layout = origin.layout.without_outlines()
+        # The model is scored on all that it was asked for, also on what it could not draw.
+        undrawn = (read_record(path) or {}).get("unlabelled", ())
+        layout: Layout = origin.layout.changed(objects=[*origin.layout.objects, *undrawn]).without_outlines()
         return Sample(image_path=path, layout=layout, image_id=number)
 
 

@@ -76,8 +76,13 @@ def find_model(
     """Any MODEL, or a loaded diffusers pipeline."""
     extras = extras or Extras()
     if model is not None and not isinstance(model, str | PathLike):
-        return text.in_memory(model, extras)
-    found = _find(model, vocab, extras)
+        found: AnySource = text.in_memory(model, extras)
+    else:
+        found = _find(model, vocab, extras)
+    if vocab and not (isinstance(found, ModelSource) and found.in_authors_format):
+        raise BoxpaintError(
+            f"--vocab is for the authors' .pt checkpoints, and {found.name} is none. Leave it out."
+        )
     if isinstance(found, ModelSource):
         extras.refuse(f"is for text-to-image models, and {found.name} reads labels")
     return found

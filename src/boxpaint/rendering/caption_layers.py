@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from boxpaint.layout import Layout, LayoutObject
-from boxpaint.layout.depth import area, blend_weights, coverage, front_to_back
+from boxpaint.layout.depth import area, blend_weights, coverage, front_to_back, hidden
 from boxpaint.layout.regions import areas, shared_areas
 from boxpaint.models.config import Layering
 from boxpaint.rendering.captions import background_caption, object_caption, whole_caption
@@ -23,6 +23,7 @@ GROUND_SHARE = 0.99
 def caption_stack(
     layout: Layout, grid: tuple[int, int], layering: Layering, fits: Callable[[str], bool]
 ) -> Stack[str | None]:
+    layout = layout.without_objects(hidden(layout, boxes_cover=True))
     caption, negative = whole_caption(layout), layout.negative_prompt or None
     if not layout.objects or not layering.layered:
         return Stack.flat(caption, negative)
@@ -39,7 +40,7 @@ def _published(
     items: list[LayoutObject], background: str, grid: tuple[int, int], layering: Layering
 ) -> list[Plane[str | None]]:
     masks = [coverage(item, grid) for item in items]
-    weights, uncovered = blend_weights(masks, layering.overlap == "front")
+    weights, uncovered = blend_weights(items, masks, layering.overlap == "front")
     planes: list[Plane[str | None]] = []
     for item, mask, reach in zip(items, masks, map(Reach, weights), strict=True):
         planes.append(
@@ -60,7 +61,7 @@ def _isolated(
 
     def reaches(side: float, margin: float) -> tuple[list[np.ndarray], list[Reach]]:
         masks = [_resized_mask(item, side, margin, grid) for item in items]
-        weights, uncovered = blend_weights(masks, layering.overlap == "front")
+        weights, uncovered = blend_weights(items, masks, layering.overlap == "front")
         views = [weight.copy() for weight in weights]
         for index, base in enumerate(bases):
             if base is not None:

@@ -23,6 +23,7 @@ from boxpaint.models.config import ModelConfig, Sampling
 from boxpaint.rendering.captions import background_caption
 from boxpaint.rendering.orders import AnyConfig, Options, Order
 from boxpaint.rendering.record import origin_of
+from boxpaint.rendering.visibility import hidden_by_z
 from boxpaint.rendering.windows import MARGIN, Window, Zone, plan_windows
 
 STORED_SETTINGS = {"seed", "sampler", "steps", "guidance", "layered", "vector", "strength", "overlap"}
@@ -65,6 +66,8 @@ class Edit:
     target: Layout
     options: EditOptions
     config: AnyConfig
+    # The options that the user gave, as opposed to those from the picture's record. Each must act.
+    given: Collection[str] = ()
 
     @cached_property
     def order(self) -> Order:
@@ -76,7 +79,10 @@ class Edit:
 
     @cached_property
     def difference(self) -> Difference:
-        return difference(self.source, self.target)
+        return difference(self._showing(self.source), self._showing(self.target))
+
+    def _showing(self, layout: Layout) -> Layout:
+        return layout.without_objects(hidden_by_z(layout, self.config))
 
     @cached_property
     def moves(self) -> list[Change]:
@@ -94,7 +100,7 @@ class Edit:
         changes = self.difference.changes
         old = [change.old for change in changes if change.old and not self.moves]
         new = [change.new for change in changes if change.new and change.new not in pasted]
-        return self._patches([*old, *new], self.target, new)
+        return self._patches([*old, *new], self._showing(self.target), new)
 
     @cached_property
     def patches(self) -> list[Patch]:
@@ -207,9 +213,10 @@ def plan_edit(
     given = {key: value for key, value in options.items() if value is not None}
     if refused := given.keys() & {"size", "save_layers"}:
         raise BoxpaintError(f"An edit takes no {refused.pop()}. Leave it out.")
+    names = tuple(given)
     if origin and origin.model == model:
         given = _stored_options(origin.settings, given) | given
         if target.negative_prompt is None and not isinstance(config, ModelConfig):
             target = target.changed(negative_prompt=origin.layout.negative_prompt)
     source = source or (origin.layout if origin else Layout(objects=[]))
-    return Edit(picture, source, target, EditOptions.checked(given, "options"), config)
+    return Edit(picture, source, target, EditOptions.checked(given, "options"), config, names)

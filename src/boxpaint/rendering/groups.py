@@ -1,11 +1,12 @@
-"""The layers of a layout that a trained model cannot take whole: too many objects, or outlines. No torch."""
+"""Layers for what a trained model cannot take whole: too many objects, outlines, or depth. No torch."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from boxpaint.layout import Layout, LayoutObject
-from boxpaint.layout.depth import blend_weights, coverage, front_to_back, shared_area
+from boxpaint.layout.depth import blend_weights, body, coverage, front_to_back, hidden, raised, shared_area
+from boxpaint.layout.regions import WHOLE
 from boxpaint.models.config import Layering, ModelConfig
 from boxpaint.rendering.stack import Plane, Reach, Stack, Subject
 
@@ -13,46 +14,53 @@ from boxpaint.rendering.stack import Plane, Reach, Stack, Subject
 def group_stack(
     layout: Layout, grid: tuple[int, int], layering: Layering, config: ModelConfig
 ) -> Stack[Layout | None]:
-    """Boxes go in groups of neighbours. An outline is a layer that shows only inside it."""
-    most = config.network.max_objects or len(layout.objects)
+    """Boxes go in groups of neighbours. An outline is a layer that shows only inside it.
 
-    def needs_own_layer(item: LayoutObject) -> bool:
-        return item.has_outline and not config.network.masks
+    The network knows no depth. So an object that `z` puts in front of another gets a layer too, which leaves
+    out the objects behind it.
+    """
+    layout = layout.without_objects(hidden(layout, boxes_cover=False))
+    most = config.network.max_objects or len(layout.objects)
 
     def scene(objects: list[LayoutObject]) -> Layout:
         return layout.model_copy(update={"objects": tuple(objects)})
 
-    if not layering.layered or (
-        len(layout.objects) <= most and not any(map(needs_own_layer, layout.objects))
-    ):
-        return Stack.flat(layout, None)
     items = front_to_back(layout)
-    masks = [coverage(item, grid) for item in items]
-    weights, uncovered = blend_weights(masks, layering.overlap == "front")
-    boxes = [index for index, item in enumerate(items) if not needs_own_layer(item)]
+    outlined = [item.has_outline and not config.network.masks for item in items]
+    in_front = raised(items)
+    has_layer = [any(reasons) for reasons in zip(outlined, in_front, strict=True)]
+    if not layering.layered or (len(items) <= most and not any(has_layer)):
+        return Stack.flat(layout, None)
+    masks = [
+        body(item, WHOLE, grid).astype(np.float32) if own and not item.has_outline else coverage(item, grid)
+        for item, own in zip(items, has_layer, strict=True)
+    ]
+    weights, uncovered = blend_weights(items, masks, layering.overlap == "front")
+    boxes = [index for index in range(len(items)) if not outlined[index]]
     planes: list[Plane[Layout | None]] = []
-    for item, mask, weight in zip(items, masks, weights, strict=True):
-        if needs_own_layer(item) and weight.any():
-            around = [items[index] for index in boxes if shared_area(item.box, items[index].box)][: most - 1]
-            planes.append(
-                Plane(
-                    item.label,
-                    scene([item, *around]),
-                    Reach(weight),
-                    Reach(weight),
-                    Subject(item, mask, scene(around)),
-                )
-            )
+    for at, (item, mask, weight) in enumerate(zip(items, masks, weights, strict=True)):
+        if has_layer[at] and weight.any():
+            near = [
+                index for index, one in enumerate(items) if index != at and shared_area(item.box, one.box)
+            ]
+            around = [items[i] for i in near if items[i].z >= item.z and not outlined[i]][: most - 1]
+            behind = [masks[index] for index in near if items[index].z < item.z]
+            # The layer sees bare ground in place of the objects behind it. Otherwise it would continue them.
+            reach = Reach(weight, np.maximum(mask, 1 - np.max(behind, axis=0)) if behind else None)
+            subject: Subject[Layout | None] = Subject(item, mask, scene(around))
+            planes.append(Plane(item.label, scene([item, *around]), reach, reach, subject))
     centres = np.array([item.box for item in items]).reshape(-1, 2, 2).mean(1)
     groups = list(_neighbours(boxes, centres, most))
     for group in groups:
-        weight = sum((weights[index] for index in group), uncovered / len(groups))
+        weight = sum((weights[index] for index in group if not has_layer[index]), uncovered / len(groups))
         planes.append(
             Plane(
                 f"{len(group)} boxes", scene([items[index] for index in group]), Reach(weight), Reach(weight)
             )
         )
-    return Stack(planes, Plane("whole picture", layout) if len(items) <= most else None, None)
+    whole: Plane[Layout | None] | None = Plane("whole picture", layout) if len(items) <= most else None
+    backdrop = scene([]) if any(in_front) else None
+    return Stack(planes, whole, None, backdrop, guides_each_layer=any(in_front))
 
 
 def _neighbours(indices: list[int], centres: np.ndarray, most: int) -> Iterator[list[int]]:

@@ -10,11 +10,12 @@ from pydantic import Field, PositiveInt
 
 from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.layout import Layout
-from boxpaint.layout.depth import area
+from boxpaint.layout.depth import area, raised
 from boxpaint.layout.types import Size, Text, name_object
 from boxpaint.models.config import LRDIFF, Layering, ModelConfig, Sampling, paper_sampling
 from boxpaint.models.text.config import TextConfig
 from boxpaint.rendering.canvas import working_size
+from boxpaint.rendering.visibility import Labels, Reason, describe, hidden_objects, is_too_small
 from boxpaint.seeding import MAX_SEED, Purpose, stream
 from boxpaint.validation import Record
 
@@ -128,8 +129,18 @@ class Order:
                 f"{source}: {self.config.family.name} takes no negative prompt. Leave it out."
             )
         least_area = self.least_area(layout)
+        in_front = raised(layout.objects)
+        # Turning vision guidance off by an option is meant to override the layout.
+        unsteered = self.layering.vector == "none" and self.options.vector is None
         for index, item in enumerate(layout.objects):
-            if self.layering.vector == "constant" and not item.color:
+            if in_front[index] and not self.layering.layered:
+                problem = 'its "z" acts through layers. Leave out --layered 0, or the "z".'
+            elif unsteered and (item.color or item.strength):
+                key = "color" if item.color else "strength"
+                problem = (
+                    f'"{key}" is for vision guidance, which this model has off. Remove it, or give --vector.'
+                )
+            elif self.layering.vector == "constant" and not item.color:
                 problem = 'the constant vector needs a "color". Add one.'
             elif area(item.box) < least_area:
                 problem = (
@@ -161,10 +172,26 @@ class Order:
         return layout.model_copy(update={"size": size, "negative_prompt": negative})
 
     def labels(self, number: int) -> Layout:
-        """What the picture shows: without outlines, if nothing follows them."""
-        layout = self.picture(number).layout
+        return self.shown(self.picture(number).layout).layout
+
+    def shown(self, layout: Layout, working: tuple[int, int] | None = None) -> Labels:
+        """What the picture of a layout with a size shows. It has no outlines if nothing follows them."""
+        assert layout.size is not None
+        working = working or working_size(layout, self.config)
+        reasons: dict[int, Reason] = {
+            index: "small"
+            for index, item in enumerate(layout.objects)
+            if is_too_small(item, layout.size, working, self.config)
+        }
+        reasons |= dict.fromkeys(hidden_objects(layout, self.config, self.layering), "hidden")
         native = isinstance(self.config, ModelConfig) and self.config.network.masks
-        return layout if native or self.layering.layered else layout.without_outlines()
+        return Labels.without(
+            layout if native or self.layering.layered else layout.without_outlines(), reasons
+        )
+
+    def notes(self) -> list[str]:
+        """For the user: the objects of all the pictures that get no label."""
+        return describe(one for n in self.numbers for one in self.shown(self.picture(n).layout).unlabelled)
 
     def settings(self) -> dict[str, Any]:
         return {

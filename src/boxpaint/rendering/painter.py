@@ -80,7 +80,11 @@ def _layered(
         conditional = Layered(engine.denoiser, layers, batch_size, backdrop)
         if not engine.guided:
             return conditional
-        negatives = [Layer(picture, stack.negative) for picture, stack in enumerate(stacks, len(stacks))]
+        negatives = []
+        for picture, stack in enumerate(stacks):
+            own = [one for one in layers if one.picture == picture] if stack.guides_each_layer else []
+            parts = [(one.weight, one.view) for one in own] or [(None, None)]
+            negatives += [Layer(picture + len(stacks), stack.negative, *part) for part in parts]
         paired = Layered(engine.denoiser, [*layers, *negatives], batch_size, backdrop)
         return Guided(conditional, paired, engine.sampling.guidance, engine.sampling.guided_range)
 

@@ -1,8 +1,9 @@
 """`load` and the pipeline that it returns."""
 
 import math
+import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -30,13 +31,16 @@ from boxpaint.models.trained import TrainedModel
 from boxpaint.networks.tokens import Frame
 from boxpaint.rendering.canvas import working_size
 from boxpaint.rendering.captions import check_captions
+from boxpaint.rendering.edit_labels import labels_after
 from boxpaint.rendering.editor import Editor
 from boxpaint.rendering.edits import Edit, plan_edit
 from boxpaint.rendering.engines import AnyModel, engine_for
+from boxpaint.rendering.idle_options import refuse_idle_options
 from boxpaint.rendering.layer_sheet import LayerSheet
 from boxpaint.rendering.orders import AnyConfig, Options, Order, Picture
 from boxpaint.rendering.painter import paint
 from boxpaint.rendering.record import attach_record, save_picture
+from boxpaint.rendering.visibility import Labels, Unlabelled, describe
 from boxpaint.seeding import Purpose, stream
 
 LayoutLike = Layout | Mapping[str, Any]
@@ -54,12 +58,14 @@ class Result:
     """Each list has an item for each picture."""
 
     images: list[Image.Image]
-    # With the picture's size.
+    # The objects that the picture shows, with the picture's size.
     layouts: list[Layout]
     # Whether the model's safety checker blacked the picture out. Its layout then has no objects.
     blocked: list[bool]
     # With `save_layers`, a sheet of the layers' intermediate pictures.
     layers: list[Image.Image | None]
+    # The objects that are hidden or too small to draw, and so are not in `layouts`.
+    unlabelled: list[tuple[Unlabelled, ...]]
 
     def save(self, path: AnyPath, index: int = 0, *, overwrite: bool = False) -> None:
         """Writes one picture as a PNG that carries its layout and settings.
@@ -72,10 +78,12 @@ class Result:
 
 
 class Drawn(NamedTuple):
+    # Its layout has only the objects that show.
     picture: Picture
     image: Image.Image
     blocked: bool
     layers: Image.Image | None
+    unlabelled: tuple[Unlabelled, ...] = ()
 
 
 class Pipeline:
@@ -137,6 +145,7 @@ class Pipeline:
         for index, layout in enumerate(checked):
             order.check(layout, f"layout {index}")
             self.check_captions(order, layout, f"layout {index}")
+        self.check_options(order)
         if noise is not None:
             self._check_sample(noise, len(order.numbers), "noise")
         return _result(self.draw(order, map(order.picture, order.numbers), batch_size, noise))
@@ -166,6 +175,9 @@ class Pipeline:
         order, patches = edit.order, edit.patches
         for patch in patches:
             self.check_captions(order, patch.layout, source)
+        layouts = [patch.layout for patch in patches] or order.layouts
+        refuse_idle_options(self.model, order, layouts, edit.given)
+        labels = labels_after(edit)
         count = self._batch_size(
             batch_size, max((math.prod(patch.window.working) for patch in patches), default=1)
         )
@@ -185,15 +197,20 @@ class Pipeline:
             self._sign(
                 image,
                 order,
-                order.picture(number).layout,
+                labels,
                 blocked,
                 picture=number,
                 margin=edit.options.margin,
             )
-            yield Drawn(order.picture(number), image, blocked, None)
+            yield Drawn(Picture(number, labels.layout), image, blocked, None, labels.unlabelled)
+
+    def check_options(self, order: Order, names: Collection[str] | None = None) -> None:
+        """Refuses an option, of all or of `names`, that would change none of the order's pictures."""
+        refuse_idle_options(
+            self.model, order, order.layouts, Options.model_fields if names is None else names
+        )
 
     def check_captions(self, order: Order, layout: Layout, source: object) -> None:
-        """The one check that needs the loaded model."""
         if not isinstance(self.model, TrainedModel):
             check_captions(order.with_options(layout), order.layering, self.model.overflow, source)
 
@@ -253,18 +270,21 @@ class Pipeline:
             image = Image.fromarray(pixels[index]).resize(layout.size, Image.Resampling.LANCZOS)
             # A picture from the caller's noise cannot be made again from a seed.
             origin = {"picture": number} if noise is None else {"seed": None}
-            self._sign(image, order, layout, blocked[index], **origin)
+            labels = order.shown(layout, (grid[0] * self.config.factor, grid[1] * self.config.factor))
+            self._sign(image, order, labels, blocked[index], **origin)
             shown = sheets and not blocked[index]
             layers = sheets[index].draw(lambda samples: self._pixels(samples)[0]) if shown else None
-            yield Drawn(batch[index], image, blocked[index], layers)
+            yield Drawn(Picture(number, labels.layout), image, blocked[index], layers, labels.unlabelled)
 
-    def _sign(self, image: Image.Image, order: Order, layout: Layout, blocked: bool, **more: Any) -> None:
+    def _sign(self, image: Image.Image, order: Order, labels: Labels, blocked: bool, **more: Any) -> None:
+        unlabelled = [item.model_dump(mode="json", exclude_defaults=True) for item, _ in labels.unlabelled]
         attach_record(
             image,
-            layout=layout.to_dict(),
+            layout=labels.layout.to_dict(),
             settings=order.settings() | {"dtype": self.precision} | more,
             model={"name": self.name, "sha256": self.digest},
             **({"blocked": True} if blocked else {}),
+            **({"unlabelled": unlabelled} if unlabelled else {}),
         )
 
     def _previews(self, samples: Tensor) -> list[Image.Image]:
@@ -305,11 +325,14 @@ def _listed(picture: Callable[[], Image.Image]) -> list[Image.Image]:
 
 def _result(pictures: Iterator[Drawn]) -> Result:
     drawn = sorted(pictures, key=lambda one: one.picture.number)
+    for note in describe(item for one in drawn for item in one.unlabelled):
+        warnings.warn(note, stacklevel=3)
     return Result(
         [one.image for one in drawn],
         [one.picture.layout.changed(objects=()) if one.blocked else one.picture.layout for one in drawn],
         [one.blocked for one in drawn],
         [one.layers for one in drawn],
+        [one.unlabelled for one in drawn],
     )
 
 

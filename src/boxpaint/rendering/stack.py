@@ -51,6 +51,8 @@ class Stack(Generic[Condition]):
     negative: Condition
     # What a layer sees where it does not see the picture.
     backdrop: Condition | None = None
+    # Whether guidance compares each layer with a pass that sees what the layer sees, not the whole picture.
+    guides_each_layer: bool = False
 
     @classmethod
     def flat(cls, condition: Condition, negative: Condition) -> "Stack[Condition]":

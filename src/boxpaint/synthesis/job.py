@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,14 @@ from boxpaint.layout import Layout
 from boxpaint.models.config import ModelConfig
 from boxpaint.models.folder import find_model
 from boxpaint.rendering.orders import Options, Order
+from boxpaint.rendering.visibility import describe
 from boxpaint.synthesis.folder import MANIFEST, SYNTH_FORMAT, Format, SynthFolder
 from boxpaint.synthesis.layouts import LayoutSampler
 from boxpaint.training.survey import data_digest
 from boxpaint.validation import Record
 
 FilePath = str | PathLike[str]
+DETECTOR_STEPS = 1200
 
 
 class Plan(Record):
@@ -61,7 +63,7 @@ def synthesize(
     merge: bool = False,
     check: bool = False,
     detector: str | None = None,
-    detector_steps: int = 1200,
+    detector_steps: int = DETECTOR_STEPS,
     overwrite: bool = False,
     split: str | None = None,
     images: FilePath | None = None,
@@ -95,12 +97,15 @@ def synthesize(
     sampler = LayoutSampler(photos, rare, outlines)
 
     from boxpaint.rendering.pipeline import RUN_LENGTH, Pipeline
-    from boxpaint.synthesis.maker import Maker
+    from boxpaint.synthesis.maker import Maker, check_options
     from boxpaint.training.old_runs import upgrade_manifest
 
     pipeline = Pipeline(source, device, dtype)
     sampler.views[:] = pipeline.views_of(photos)
+    check_options(pipeline, sampler, options)
     checked = check or detector is not None
+    if detector_steps != DETECTOR_STEPS and not (checked and detector in (None, "trained")):
+        raise BoxpaintError("--detector-steps is for --check with the trained detector. Leave it out.")
     manifest = {
         "format_version": SYNTH_FORMAT,
         "model": pipeline.name,
@@ -156,7 +161,7 @@ def synthesize(
             team.wait()
             if team.leads:
                 folder.finish(manifest)
-    notes = [*photos.problems, *folder.notes()]
+    notes = [*photos.problems, *folder.notes(), *describe(chain(*maker.unlabelled.values()))]
     if not held_out:
         notes.append("The data has no photos to hold out, so the new data set has no val split.")
     return _summary(folder, n, len(photos) if merge else 0, notes)

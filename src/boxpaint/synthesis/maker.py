@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from PIL import Image
@@ -13,6 +13,7 @@ from boxpaint.layout.depth import area
 from boxpaint.rendering.edits import Edit, EditOptions
 from boxpaint.rendering.orders import Options, Order, Picture
 from boxpaint.rendering.pipeline import Pipeline
+from boxpaint.rendering.visibility import Unlabelled
 from boxpaint.seeding import Purpose, stream
 from boxpaint.synthesis.checking import check_labels
 from boxpaint.synthesis.layouts import LayoutSampler
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 # Attempt `a` at picture `k` is numbered `k + a * ATTEMPT_STRIDE`, for its layout and its noise.
 ATTEMPT_STRIDE, MOST_ATTEMPTS = 2**32, 60
+TRIED_LAYOUTS = 16
 
 
 class Attempt(NamedTuple):
@@ -34,6 +36,7 @@ class Attempt(NamedTuple):
     fault: str | None = None
     # That photo's place in the training data.
     photo: int | None = None
+    unlabelled: Sequence[Unlabelled] = ()
 
 
 class Made(NamedTuple):
@@ -45,6 +48,15 @@ class Made(NamedTuple):
     photo: int | None
 
 
+def check_options(pipeline: Pipeline, sampler: LayoutSampler, options: Options) -> None:
+    """Refuses options that would change nothing, judged on the job's first layouts."""
+    for name in options.model_fields_set & {"only", "save_layers"}:
+        if getattr(options, name) is not Options.model_fields[name].default:
+            raise BoxpaintError(f"{name} is for generate, and synth does not take it. Leave it out.")
+    layouts = [sampler.draw(stream(options.seed, Purpose.LAYOUT, number)) for number in range(TRIED_LAYOUTS)]
+    pipeline.check_options(Order(layouts, options, pipeline.config))
+
+
 @dataclass(frozen=True)
 class Maker:
     pipeline: Pipeline
@@ -53,6 +65,8 @@ class Maker:
     into_photos: bool
     judge: "Judge | None"
     batch_size: int | None
+    # The objects that got no label, for each picture made so far.
+    unlabelled: dict[int, Sequence[Unlabelled]] = field(default_factory=dict)
 
     def make(self, numbers: Sequence[int]) -> Iterator[Made]:
         """A dropped picture is drawn again with a new layout, so no number is left out."""
@@ -64,6 +78,7 @@ class Maker:
                 if faults:
                     dropped[number].append(faults)
                 else:
+                    self.unlabelled[number] = tried.unlabelled
                     yield Made(number, tried.image, labels, dropped.pop(number), tried.photo)
             if not dropped:
                 return
@@ -93,8 +108,11 @@ class Maker:
                     layout.changed(objects=[item for item in layout.objects if area(item.box) >= least]),
                 )
             )
-        for (number, layout), image, blocked, _ in self.pipeline.draw(order, pictures, self.batch_size):
-            yield Attempt(number, image, layout, fault="the safety checker" if blocked else None)
+        for (number, layout), image, blocked, _, unlabelled in self.pipeline.draw(
+            order, pictures, self.batch_size
+        ):
+            fault = "the safety checker" if blocked else None
+            yield Attempt(number, image, layout, fault=fault, unlabelled=unlabelled)
 
     def _painted(self, number: int) -> Attempt:
         random = stream(self.options.seed, Purpose.LAYOUT, number)
@@ -117,7 +135,8 @@ class Maker:
             return Attempt(number, photo, source, fault="an object too small to draw")
         (drawn,) = self.pipeline.draw_edit(edit, "A new layout", self.batch_size)
         fault = "the safety checker" if drawn.blocked else None
-        return Attempt(number, drawn.image, target, (photo, source), fault, index)
+        labels = drawn.picture.layout
+        return Attempt(number, drawn.image, labels, (photo, source), fault, index, drawn.unlabelled)
 
     def _checked(self, tried: Attempt) -> tuple[Layout, dict[str, list[str]]]:
         if tried.fault:

@@ -62,6 +62,8 @@ class TextConfig:
     stride: int
     sampling: Sampling
     layering: Layering
+    # FLUX.1 schnell has neither an input for guidance nor an unconditional pass.
+    takes_guidance: bool = True
 
     @property
     def vectors(self) -> tuple[str, ...]:
@@ -92,7 +94,8 @@ def text_config(
     cells = network.get("sample_size") or 128
     height, width = (cells, cells) if isinstance(cells, int) else cells
     sampling = family.sampling
-    if family == FLUX and not network.get("guidance_embeds"):
+    takes_guidance = family != FLUX or bool(network.get("guidance_embeds"))
+    if not takes_guidance:
         sampling = sampling.changed(steps=SCHNELL_STEPS, guidance=1)
     return TextConfig(
         family,
@@ -102,4 +105,5 @@ def text_config(
         factor * patch,
         defaults.sampling or sampling,
         defaults.layering or LAYERING,
+        takes_guidance,
     )

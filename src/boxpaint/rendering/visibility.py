@@ -1,0 +1,78 @@
+"""Which objects of a layout do not show in its picture, and so get no label. No torch."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from boxpaint.layout import Layout, LayoutObject, label_key
+from boxpaint.layout.depth import hidden
+from boxpaint.models.config import Layering, ModelConfig
+from boxpaint.models.text.config import TextConfig
+
+# No object shows with less area than a square of this side, in pixels of the picture or of the network.
+LEAST_SIDE = 2
+# A trained model draws nothing in a box that is below both this side and this share of its class's usual one.
+SMALL_SIDE, SMALL_SHARE = 8, 0.6
+# A box this near the edge may hold a small part of a large object.
+EDGE = 0.004
+
+Reason = Literal["hidden", "small"]
+REASONS = {"hidden": "Hidden behind other objects", "small": "Too small for the model to draw"}
+
+
+class Unlabelled(NamedTuple):
+    item: LayoutObject
+    reason: Reason
+
+
+class Labels(NamedTuple):
+    """The objects that a picture shows, and those that were asked for but do not show."""
+
+    layout: Layout
+    unlabelled: tuple[Unlabelled, ...]
+
+    @classmethod
+    def without(cls, layout: Layout, reasons: Mapping[int, Reason]) -> "Labels":
+        """`reasons` is keyed by the places of objects in the layout's list."""
+        unlabelled = (Unlabelled(layout.objects[index], reasons[index]) for index in sorted(reasons))
+        return cls(layout.without_objects(reasons), tuple(unlabelled))
+
+
+def hidden_objects(layout: Layout, config: ModelConfig | TextConfig, layering: Layering) -> set[int]:
+    """At equal `z`, only an object with its own layer can be hidden. The network arranges the others."""
+
+    def has_layer(item: LayoutObject) -> bool:
+        return isinstance(config, TextConfig) or (item.has_outline and not config.network.masks)
+
+    ties = has_layer if layering.overlap == "front" else None
+    return hidden(layout, isinstance(config, TextConfig), ties) if layering.layered else set()
+
+
+def hidden_by_z(layout: Layout, config: ModelConfig | TextConfig) -> set[int]:
+    """These are not even shown to the model, which would draw them somewhere else."""
+    return hidden(layout, isinstance(config, TextConfig))
+
+
+def is_too_small(
+    item: LayoutObject, size: tuple[int, int], working: tuple[float, float], config: ModelConfig | TextConfig
+) -> bool:
+    """In a picture of `size`, which the network draws at the size `working`."""
+    x0, y0, x1, y1 = item.box
+    side, drawn_side = (math.sqrt((x1 - x0) * (y1 - y0) * math.prod(canvas)) for canvas in (size, working))
+    if round(min(side, drawn_side), 6) < LEAST_SIDE:
+        return True
+    if isinstance(config, TextConfig) or min(x0, y0, 1 - x1, 1 - y1) < EDGE:
+        return False
+    usual = config.object_sides.get(config.labels[label_key(item.label)], 0)
+    return drawn_side < min(SMALL_SIDE, SMALL_SHARE * usual)
+
+
+def describe(unlabelled: Iterable[Unlabelled]) -> list[str]:
+    """A note for the user on each reason."""
+    counts = Counter((reason, item.label) for item, reason in unlabelled)
+    notes = []
+    for wanted, text in REASONS.items():
+        if listed := [f"{label} {count:,}" for (reason, label), count in counts.items() if reason == wanted]:
+            notes.append(f"{text}, and so not labelled: {', '.join(listed)}.")
+    return notes
