@@ -1,6 +1,8 @@
 import base64
-import io
 import json
+import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,10 +11,14 @@ import httpx2 as httpx
 import numpy as np
 import pytest
 from PIL import Image
+from studio.browsing import pixels_in
 
-from boxpaint import BoxpaintError
+from boxpaint import BoxpaintError, Layout
+from boxpaint.models.folder import find_model
+from boxpaint.rendering.orders import Options, Order
 from boxpaint.studio import guard
-from boxpaint.studio.messages import png_url
+from boxpaint.studio.catalog import Catalog
+from boxpaint.studio.messages import MAX_PHOTO_PIXELS, png_url
 from boxpaint.studio.server import Server, access_token
 
 LAYOUT = {"objects": [{"label": "WBC", "box": [0.2, 0.2, 0.7, 0.7]}]}
@@ -24,16 +30,20 @@ def client(studio):
         yield opened
 
 
-def picture_in(response):
+def pictures_in(response):
     events = [json.loads(line) for line in response.text.splitlines()]
     assert events[-1] == {"event": "done"}
-    (url,) = (event["image"] for event in events if event["event"] == "picture")
-    return np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))), int)
+    return [pixels_in(event["image"]) for event in events if event["event"] == "picture"]
 
 
-def test_twenty_clients_get_their_own_picture_or_busy(client, cells, monkeypatch):
-    gate, draw = threading.Event(), cells.draw
-    monkeypatch.setattr(cells, "draw", lambda *given, **more: gate.wait(60) and draw(*given, **more))
+def picture_in(response):
+    (picture,) = pictures_in(response)
+    return picture
+
+
+def test_twenty_clients_get_their_own_picture_or_busy(client, toy, monkeypatch):
+    gate, draw = threading.Event(), toy.draw
+    monkeypatch.setattr(toy, "draw", lambda *given, **more: gate.wait(60) and draw(*given, **more))
 
     def ask(seed):
         return client.post("api/generate", json={"layout": LAYOUT, "settings": {"seed": seed, "steps": 2}})
@@ -49,17 +59,17 @@ def test_twenty_clients_get_their_own_picture_or_busy(client, cells, monkeypatch
         if response.status_code == 429:
             assert "busy" in response.json()["error"]
         else:
-            assert np.abs(picture_in(response) - cells(LAYOUT, seed=seed, steps=2).images[0]).max() <= 1
+            assert np.abs(picture_in(response) - toy(LAYOUT, seed=seed, steps=2).images[0]).max() <= 1
 
 
-def test_a_closed_connection_frees_its_job(client, cells, monkeypatch):
-    passes, output = [], cells.model.output
+def test_a_closed_connection_frees_its_job(client, toy, monkeypatch):
+    passes, output = [], toy.model.output
 
     def slowly(*given):
         passes.append(time.sleep(0.05))
         return output(*given)
 
-    monkeypatch.setattr(cells.model, "output", slowly)
+    monkeypatch.setattr(toy.model, "output", slowly)
     long = {"layout": LAYOUT, "settings": {"steps": 100}}
     with client.stream("POST", "api/generate", json=long) as running:
         lines = running.iter_lines()
@@ -86,12 +96,12 @@ def test_other_sites_are_refused(client, headers):
     assert client.post("api/generate", json={"layout": LAYOUT}, headers=headers).status_code == 403
 
 
-def test_tokens(serving, cells):
+def test_tokens(serving, catalog):
     assert access_token(True, None) is None and len(access_token(False, None)) >= 32
     with pytest.raises(BoxpaintError, match="12 characters"):
         Server("127.0.0.1", 0, "short")
-    with serving(cells, "a-long-enough-token") as address, httpx.Client(trust_env=False) as client:
-        url = address.partition("#")[0] + "api/model"
+    with serving(catalog, "a-long-enough-token") as server, httpx.Client(trust_env=False) as client:
+        url = server.address.partition("#")[0] + "api/model"
         tried = [{}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer a-long-enough-token"}]
         assert [client.get(url, headers=headers).status_code for headers in tried] == [401, 401, 200]
 
@@ -148,7 +158,124 @@ def test_yaml_opens_and_the_api_is_described(client):
     opened = client.post("api/open?name=a.YAML", content=text).json()
     assert opened["layout"]["objects"] == [{"label": "no", "box": [0.1, 0.1, 0.5, 0.5]}]
     assert client.post("api/open?name=b.json", content="{").json()["error"].startswith("b.json")
+    routes = "models", "model", "generate", "edit", "open", "annotations"
     description = client.get("openapi.json").json()
-    assert description["paths"].keys() == {"/api/model", "/api/generate", "/api/edit", "/api/open"}
+    assert description["paths"].keys() == {f"/api/{name}" for name in routes}
     assert "application/x-ndjson" in description["paths"]["/api/edit"]["post"]["responses"]["200"]["content"]
     assert "box" in description["components"]["schemas"]["LayoutObject"]["properties"]
+
+
+def test_the_largest_photo_fits_in_a_request_after_an_edit():
+    """An edit of pure noise with transparency is a PNG that does not compress."""
+    noise = np.random.default_rng(0).integers(0, 256, (500, 500, 4), dtype=np.uint8)
+    assert len(png_url(Image.fromarray(noise))) / 500**2 * MAX_PHOTO_PIXELS < guard.MAX_BODY_BYTES
+
+
+def test_chosen_variations_are_drawn_in_the_order_asked_for(client, toy):
+    response = client.post("api/generate", json={"layout": LAYOUT, "numbers": [40, 2]})
+    for picture, number in zip(pictures_in(response), (40, 2), strict=True):
+        assert np.abs(picture - toy(LAYOUT, n=41, only=number).images[0]).max() <= 1
+
+
+def test_an_edit_is_the_librarys(client, cells):
+    photo, empty = Image.new("RGB", (64, 64), "pink"), {"objects": []}
+    body = {"model": "cells", "image": png_url(photo), "source": empty, "target": LAYOUT, "numbers": [1]}
+    expected = cells.edit(photo, source=empty, target=LAYOUT, n=2, only=1).images[0]
+    assert np.abs(picture_in(client.post("api/edit", json=body)) - expected).max() <= 1
+
+
+def test_every_bundled_model_is_offered_with_examples_that_it_can_draw(toy_folder):
+    catalog = Catalog([], "cpu", None)
+    assert catalog.sources.keys() >= {"cells", "cells-fast", "shapes"}
+    assert catalog.opening == ("streets" if "streets" in catalog.sources else "cells")
+    assert catalog.source(None).name == "cells"
+    for name, description in catalog.descriptions.items():
+        assert len(description["examples"]) >= 2
+        for title, example in description["examples"].items():
+            layout = Layout(**example)
+            Order([layout], Options(), catalog.source(name).config).check(layout, title)
+    with pytest.raises(BoxpaintError, match="Two of the models are called 'toy'"):
+        Catalog([find_model(toy_folder)] * 2, "cpu", None)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"preset": "paper"}, {"preset": "paper", "steps": 3}, {"steps": 5, "guidance": 3}]
+)
+def test_a_picture_opens_with_the_settings_that_were_asked_for(client, cells, tmp_path, options):
+    cells(LAYOUT, seed=5, size=(32, 32), **options).save(path := tmp_path / "a.png")
+    opened = client.post("api/open?name=a.png&side=16", content=path.read_bytes()).json()
+    assert opened["request"] == {"seed": "5", **options} and opened["size"] == [32, 32]
+
+
+def annotations(client, files):
+    def upload(name, text):
+        return {"name": name, "content": "data:;base64," + base64.b64encode(text.encode()).decode()}
+
+    photo = {"name": "my photo.png", "content": png_url(Image.new("RGB", (100, 50)))}
+    return client.post("api/annotations", json={"photo": photo, "files": [upload(*f) for f in files.items()]})
+
+
+def coco(name):
+    images = [
+        {"id": i, "file_name": file, "width": 100, "height": 50} for i, file in enumerate(["a.png", name])
+    ]
+    boxes = [{"id": i, "image_id": i, "category_id": 7, "bbox": [10 * i, 10, 40, 20]} for i in (0, 1)]
+    return json.dumps({"images": images, "annotations": boxes, "categories": [{"id": 7, "name": "RBC"}]})
+
+
+YOLO = "1 0.3 0.4 0.4 0.4"
+VOC = """<annotation><filename>my photo.png</filename><size><width>100</width><height>50</height></size>
+<object><name>RBC</name>
+<bndbox><xmin>10</xmin><ymin>10</ymin><xmax>50</xmax><ymax>30</ymax></bndbox></object></annotation>"""
+LABELME = {
+    **{"imagePath": "my photo.png", "imageWidth": 100, "imageHeight": 50},
+    "shapes": [{"label": "RBC", "shape_type": "rectangle", "points": [[10, 10], [50, 30]]}],
+}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"all.json": coco("train/my photo.png")},
+        {"renamed.xml": VOC},
+        {"boxes.csv": "filename,class,xmin,ymin,xmax,ymax\nmy photo.png,RBC,10,10,50,30"},
+        {"my photo.json": json.dumps(LABELME)},
+        {"renamed.txt": YOLO, "obj.names": "WBC\nRBC"},
+        {"my photo.txt": YOLO, "set.yml": "train: images/train\nnames: {0: WBC, 1: RBC}"},
+        {"../layout.yaml": "objects: [{label: RBC, box: [0.1, 0.2, 0.5, 0.6]}]"},
+    ],
+)
+def test_a_photos_annotations_are_read(client, files):
+    answer = annotations(client, files).json()
+    (item,) = answer["layout"]["objects"]
+    assert item["label"] == "RBC" and item["box"] == pytest.approx([0.1, 0.2, 0.5, 0.6], abs=0.021)
+    assert "notes" not in answer
+
+
+def test_faulty_annotations_are_named_and_lead_to_no_other_file(client, toy_data):
+    assert annotations(client, {"all.json": coco("other.png")}).json() == {
+        "error": "all.json has no annotations for a photo called my photo.png."
+    }
+    cut_short = annotations(client, {"my photo.txt": f"{YOLO}\n1 2"})
+    assert cut_short.json()["error"].startswith("my photo.txt, line 2")
+    assert "named by their numbers" in annotations(client, {"a.txt": YOLO}).json()["notes"][0]
+    settings = f"path: {toy_data}\ntrain: images/train\nnames: [red, blue]"
+    assert "one annotation file, not 0" in annotations(client, {"data.yaml": settings}).json()["error"]
+    outside = coco(str(toy_data / "images" / "train" / "0.png"))
+    assert "has no annotations" in annotations(client, {"all.json": outside}).json()["error"]
+
+
+def test_ctrl_c_ends_a_job_with_a_message_and_no_traceback(toy_folder):
+    command = [sys.executable, "-m", "boxpaint", "studio", "--port", "0", "-m", toy_folder]
+    long = {"layout": LAYOUT | {"size": [64, 64]}, "model": "cells", "settings": {"steps": 100, "n": 8}}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stdout.readline().strip() + "api/generate"
+            with httpx.stream("POST", url, json=long, timeout=120, trust_env=False) as response:
+                lines = response.iter_lines()
+                assert any("progress" in line for line in lines)
+                server.send_signal(signal.SIGINT)
+                assert "was stopped" in json.loads(list(lines)[-1])["error"]
+            assert server.communicate(timeout=120)[1] == "The studio runs toy. Ctrl-C stops it.\n"
+        finally:
+            server.kill()

@@ -5,11 +5,18 @@ from typing import Annotated
 from typer import Option
 
 from boxpaint.cli.console import say
-from boxpaint.cli.options import Base, Device, Dtype, Lora, Model, Offload, Vae, Vocab
+from boxpaint.cli.options import Base, Device, Dtype, Lora, Offload, Vae, Vocab
 
 
 def studio(
-    model: Model = None,
+    model: Annotated[
+        list[str] | None,
+        Option(
+            "--model",
+            "-m",
+            help="A model to offer beside the bundled ones, and to open on. May be given again.",
+        ),
+    ] = None,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 7860,
     host: Annotated[str, Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
     token: Annotated[
@@ -26,12 +33,16 @@ def studio(
     """Serve a page on which you draw boxes, generate pictures and edit them."""
     from boxpaint.models.folder import find_model
     from boxpaint.models.text.source import Extras
+    from boxpaint.studio.catalog import Catalog
     from boxpaint.studio.server import Server
 
-    found = find_model(model, vocab, Extras(lora or (), vae, offload, base))
+    extras = Extras(lora or (), vae, offload, base)
+    if not model:
+        extras.refuse("needs a text-to-image model, named with -m")
+    # The loading options are for the first model.
+    named = [find_model(name, vocab, None if index else extras) for index, name in enumerate(model or ())]
+    catalog = Catalog(named, device, dtype)
     server = Server(host, port, token)
-    from boxpaint.rendering.pipeline import Pipeline
-
-    pipeline = Pipeline(found, device, dtype)
-    say(f"The studio runs {pipeline.name}. Ctrl-C stops it.")
-    server.run(pipeline, lambda address: print(address, flush=True))
+    catalog.pipeline(catalog.opening)
+    say(f"The studio runs {catalog.opening}. Ctrl-C stops it.")
+    server.run(catalog, lambda address: print(address, flush=True))

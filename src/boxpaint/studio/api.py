@@ -1,7 +1,7 @@
 """The routes."""
 
-import tempfile
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,28 +12,25 @@ from fastapi.staticfiles import StaticFiles
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError
-from boxpaint.layout.file import LAYOUT_SUFFIXES
-from boxpaint.models.config import ModelConfig
 from boxpaint.rendering.edits import Edit, EditOptions
 from boxpaint.rendering.orders import Options, Order
-from boxpaint.rendering.pipeline import Pipeline
-from boxpaint.rendering.record import origin_of
-from boxpaint.studio.examples import examples_for, suggested_labels
+from boxpaint.rendering.pipeline import Drawn, OnStep
+from boxpaint.studio.catalog import Catalog
 from boxpaint.studio.guard import Guard
 from boxpaint.studio.messages import (
-    MAX_STEPS,
-    MAX_VARIATIONS,
+    Annotations,
+    AnnotationsRequest,
     EditRequest,
     Event,
     Failure,
     GenerateRequest,
     Opened,
-    png_url,
+    decoded,
     read_photo,
 )
-from boxpaint.studio.worker import Job, Worker
+from boxpaint.studio.opening import open_file, read_annotations
+from boxpaint.studio.worker import Worker
 from boxpaint.validation import first_problem
 
 PAGE = Path(__file__).with_name("page")
@@ -54,64 +51,75 @@ class EventStream(StreamingResponse, JSONResponse):
     media_type = "application/x-ndjson"
 
 
-def make_app(pipeline: Pipeline, token: str | None, hosts: Collection[str]) -> FastAPI:
+def make_app(
+    catalog: Catalog, token: str | None, hosts: Collection[str], is_stopping: Callable[[], bool]
+) -> FastAPI:
     # FastAPI's own pages of documentation load scripts from other sites.
     app = FastAPI(title="boxpaint studio", version="1", docs_url=None, redoc_url=None)
-    worker, config = Worker(), pipeline.config
+    worker = Worker(is_stopping)
 
-    def stream(job: Job, order: Order, previews: bool, request: Request) -> EventStream:
-        return EventStream(worker.stream(job, len(order.numbers), previews, request.is_disconnected))
+    @app.get("/api/models", responses=FAILURES)
+    def models() -> dict[str, Any]:
+        """Every model, the one that the page opens on, and those that were named at the start."""
+        listed = list(catalog.descriptions.values())
+        return {"models": listed, "opening": catalog.opening, "named": catalog.named}
 
     @app.get("/api/model", responses=FAILURES)
     def model() -> dict[str, Any]:
-        """The model's name, labels, size and default settings, and layouts to start from."""
-        return {
-            "name": pipeline.name,
-            "reads_prompts": pipeline.labels is None,
-            "labels": pipeline.labels or suggested_labels(pipeline.name),
-            "size": config.size,
-            "sampling": config.sampling,
-            "distilled": isinstance(config, ModelConfig) and bool(config.student_levels),
-            "limits": {"n": MAX_VARIATIONS, "steps": MAX_STEPS},
-            "examples": {
-                name: layout.to_dict() for name, layout in examples_for(pipeline.name, config).items()
-            },
-        }
+        """The default model's name, labels, size and default settings, and layouts to start from."""
+        return catalog.descriptions[catalog.source(None).name]
 
     @app.post("/api/generate", responses=EVENTS, response_class=EventStream)
     def generate(asked: GenerateRequest, request: Request) -> EventStream:
         """Draws a layout. Closing the connection cancels the job."""
-        order = Order([asked.layout], Options.checked(dict(asked.settings), "settings"), config)
+        source = catalog.source(asked.model)
+        order = Order([asked.layout], Options.checked(asked.options(), "settings"), source.config)
         order.check(asked.layout, "layout")
+        numbers = asked.numbers or order.numbers
 
-        def job(on_step: Any) -> Any:
+        def job(on_step: OnStep) -> Iterator[Drawn]:
+            pipeline = catalog.pipeline(source.name)
             pipeline.check_captions(order, asked.layout, "layout")
-            return pipeline.draw(order, map(order.picture, order.numbers), on_step=on_step)
+            return pipeline.draw(order, map(order.picture, numbers), on_step=on_step)
 
-        return stream(job, order, asked.previews, request)
+        return EventStream(worker.stream(job, len(numbers), asked.previews, request.is_disconnected))
 
     @app.post("/api/edit", responses=EVENTS, response_class=EventStream)
     def edit(asked: EditRequest, request: Request) -> EventStream:
         """Changes a picture of `source` into one of `target`. Closing the connection cancels the job."""
-        options = EditOptions.checked(dict(asked.settings), "settings")
-        plan = Edit(read_photo(asked.image, "image"), asked.source, asked.target, options, config)
+        source = catalog.source(asked.model)
+        photo = read_photo(decoded(asked.image, "image"), "image")
+        options = EditOptions.checked(asked.options(), "settings")
+        plan = Edit(photo, asked.source, asked.target, options, source.config)
         plan.check("target")
-        return stream(
-            lambda on_step: pipeline.draw_edit(plan, "target", None, on_step),
-            plan.order,
-            asked.previews,
-            request,
-        )
+        numbers = asked.numbers or plan.order.numbers
+
+        def job(on_step: OnStep) -> Iterator[Drawn]:
+            for number in numbers:
+                one = replace(plan, options=options.model_copy(update={"only": number}))
+                yield from catalog.pipeline(source.name).draw_edit(one, "target", None, on_step)
+
+        return EventStream(worker.stream(job, len(numbers), asked.previews, request.is_disconnected))
 
     binary = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
     @app.post(
         "/api/open", responses={200: {"model": Opened}, **FAILURES}, openapi_extra={"requestBody": binary}
     )
-    async def open_file(request: Request, name: str = Query(max_length=255)) -> JSONResponse:
+    async def open_(
+        request: Request,
+        name: str = Query(max_length=255),
+        side: int | None = Query(None, ge=1, description="Scales the image down to at most this side."),
+    ) -> JSONResponse:
         """Reads the picture or layout file in the body. `name` only tells its kind, by its ending."""
-        opened = await run_in_threadpool(_opened, await request.body(), name)
+        opened = await run_in_threadpool(open_file, await request.body(), name, side, catalog.sources)
         return JSONResponse(opened.model_dump(mode="json", exclude_defaults=True))
+
+    @app.post("/api/annotations", responses={200: {"model": Annotations}, **FAILURES})
+    def annotations(asked: AnnotationsRequest) -> JSONResponse:
+        """Reads a photo's objects from its annotation file."""
+        found = read_annotations(asked.photo, asked.files)
+        return JSONResponse(found.model_dump(mode="json", exclude_defaults=True))
 
     @app.exception_handler(BoxpaintError)
     def bad_input(request: Request, error: BoxpaintError) -> JSONResponse:
@@ -128,20 +136,3 @@ def make_app(pipeline: Pipeline, token: str | None, hosts: Collection[str]) -> F
     app.mount("/", StaticFiles(directory=PAGE, html=True))
     app.add_middleware(Guard, token=token, hosts=hosts)
     return app
-
-
-def _opened(content: bytes, name: str) -> Opened:
-    if (suffix := Path(name).suffix.lower()) in LAYOUT_SUFFIXES:
-        with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, f"layout{suffix}")).write_bytes(content)
-            try:
-                document = read_document(path)
-            except BoxpaintError as error:
-                raise BoxpaintError(str(error).replace(str(path), name)) from None
-        return Opened.checked({"layout": document or {}}, name)
-    photo = read_photo(content, name)
-    fields: dict[str, Any] = {"image": png_url(photo), "size": photo.size}
-    if origin := origin_of(photo, name):
-        settings = origin.settings | {"seed": str(origin.settings.get("seed") or 0)}
-        fields |= {"layout": origin.layout.to_dict(), "settings": settings, "model": origin.model}
-    return Opened.checked(fields, name)

@@ -4,18 +4,22 @@ import asyncio
 import secrets
 from collections import Counter
 from collections.abc import Collection
-from urllib.parse import urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MAX_BODY_BYTES, UPLOAD_PAUSE_SECONDS = 64 * 2**20, 30
+# The largest photo comes back from an edit as a PNG of up to 128 MiB in base64, and must fit again.
+MAX_BODY_BYTES = 160 * 2**20
+UPLOAD_PAUSE_SECONDS = 30
 # Of each kind, running or waiting.
 MAX_REQUESTS = 8
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; connect-src 'self' data:; img-src 'self' data: blob:; frame-ancestors 'none'"
+    ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
@@ -37,7 +41,7 @@ class Guard:
                 MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
-        posts, draws = scope["method"] == "POST", scope["path"] != "/api/open"
+        posts, draws = scope["method"] == "POST", scope["path"] not in ("/api/open", "/api/annotations")
         refusal = self._refusal(Headers(scope=scope), scope["path"])
         if not refusal and posts and self.open[draws] >= MAX_REQUESTS:
             refusal = 429, "The studio is busy. Try again in a moment."
@@ -60,8 +64,10 @@ class Guard:
         if origin is not None and origin not in (f"http://{host}", f"https://{host}"):
             return 403, "The studio takes no requests from other sites."
         if self.token and path.startswith("/api/"):
-            given = headers.get("authorization", "").removeprefix("Bearer ")
-            if not secrets.compare_digest(given.encode("latin-1"), self.token.encode()):
+            given = headers.get("authorization", "").removeprefix("Bearer ").encode("latin-1")
+            # A browser cannot put every character in a header, so the page sends the token percent-encoded.
+            spellings = given, unquote_to_bytes(given)
+            if not any(secrets.compare_digest(one, self.token.encode()) for one in spellings):
                 return 401, "The token is missing or wrong. Open the address that the studio printed."
         length = headers.get("content-length", "0")
         return (413, TOO_LARGE) if length.isdecimal() and int(length) > MAX_BODY_BYTES else None

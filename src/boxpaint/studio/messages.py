@@ -70,18 +70,49 @@ class _Body(Record):
     model_config = ConfigDict(defer_build=False)
 
 
-class GenerateRequest(_Body):
-    layout: Annotated[BoundedLayout, AfterValidator(_check_size)]
+PictureNumber = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class JobRequest(_Body):
+    model: str | None = Field(default=None, description="A name from `/api/models`.")
     settings: Settings = Settings()
+    numbers: list[PictureNumber] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=MAX_VARIATIONS,
+        description="Which variations to draw, counted from 0. Replaces `n` and `only`.",
+    )
     previews: bool = True
 
+    def options(self) -> dict[str, Any]:
+        return dict(self.settings) | ({"n": max(self.numbers) + 1, "only": None} if self.numbers else {})
 
-class EditRequest(_Body):
+
+class GenerateRequest(JobRequest):
+    layout: Annotated[BoundedLayout, AfterValidator(_check_size)]
+
+
+class EditRequest(JobRequest):
     image: str = Field(description="A data URL.")
     source: BoundedLayout
     target: BoundedLayout
-    settings: Settings = Settings()
-    previews: bool = True
+
+
+class Upload(Record):
+    name: str = Field(max_length=255)
+    content: str = Field(description="A data URL.")
+
+
+class AnnotationsRequest(_Body):
+    photo: Upload
+    files: list[Upload] = Field(
+        max_length=4, description="One layout or annotation file, and for YOLO its list of classes."
+    )
+
+
+class Annotations(Record):
+    layout: BoundedLayout
+    notes: list[str] = Field(default=[], description="What the reader skipped, repaired or had to guess.")
 
 
 class Opened(Record):
@@ -92,6 +123,9 @@ class Opened(Record):
         default=None, description="With the seed as text, for its 64 bits."
     )
     model: str | None = None
+    request: dict[str, Any] | None = Field(
+        default=None, description="The settings to ask for, if one of the studio's models can draw it again."
+    )
 
 
 class Event(BaseModel):
@@ -110,15 +144,17 @@ class Failure(BaseModel):
     error: str
 
 
-def read_photo(content: bytes | str, name: str) -> Image.Image:
-    """From a file's bytes, or its data URL."""
-    if isinstance(content, str):
-        try:
-            if not content.startswith("data:"):
-                raise binascii.Error
-            content = base64.b64decode(content.partition(",")[2])
-        except ValueError:
-            raise BoxpaintError(f"{name} is not a whole data URL.") from None
+def decoded(url: str, name: str) -> bytes:
+    """The file in a data URL."""
+    try:
+        if not url.startswith("data:"):
+            raise binascii.Error
+        return base64.b64decode(url.partition(",")[2])
+    except ValueError:
+        raise BoxpaintError(f"{name} is not a whole data URL.") from None
+
+
+def read_photo(content: bytes, name: str) -> Image.Image:
     with open_image(io.BytesIO(content), name) as image:
         if image.width * image.height > MAX_PHOTO_PIXELS:
             raise BoxpaintError(

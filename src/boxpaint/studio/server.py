@@ -4,15 +4,12 @@ import ipaddress
 import secrets
 import socket
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import uvicorn
 
 from boxpaint.errors import BoxpaintError
-
-if TYPE_CHECKING:
-    from boxpaint.rendering.pipeline import Pipeline
+from boxpaint.studio.catalog import Catalog
 
 SHORTEST_TOKEN = 12
 
@@ -45,12 +42,13 @@ class Server:
         # A fragment is never sent, so the token stays out of logs.
         return f"http://{host}:{self.port}/" + (f"#token={quote(self.token, '')}" if self.token else "")
 
-    def run(self, pipeline: "Pipeline", on_ready: Callable[[str], None]) -> None:
+    def run(self, catalog: Catalog, on_ready: Callable[[str], None]) -> None:
         from boxpaint.studio.api import make_app
 
-        app = make_app(pipeline, self.token, {"localhost", "127.0.0.1", "::1", str(self.bound)})
+        hosts = {"localhost", "127.0.0.1", "::1", str(self.bound)}
+        app = make_app(catalog, self.token, hosts, lambda: bool(self.uvicorn and self.uvicorn.should_exit))
         self.uvicorn = uvicorn.Server(
-            uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1, ws="none")
+            uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5, ws="none")
         )
         on_ready(self.address)
         self.uvicorn.run([self.socket])

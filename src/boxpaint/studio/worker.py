@@ -15,13 +15,14 @@ from boxpaint.studio.messages import Event, png_url, preview_url
 
 Job = Callable[[OnStep], Iterator[Drawn]]
 POLL_SECONDS = 0.1
+STOPPED = "The studio was stopped before the picture was done."
 # After a preview, the next waits this many times as long as that one took: a large VAE's takes seconds.
 PREVIEW_PAUSE = 4
 
 
 class Worker:
-    def __init__(self) -> None:
-        self.thread = ThreadPoolExecutor(1, "studio")
+    def __init__(self, is_stopping: Callable[[], bool]) -> None:
+        self.thread, self.is_stopping = ThreadPoolExecutor(1, "studio"), is_stopping
 
     async def stream(
         self, job: Job, count: int, previews: bool, has_left: Callable[[], Awaitable[bool]]
@@ -39,6 +40,8 @@ class Worker:
             event = Event(event="waiting")
             yield _line(event)
             while event.event not in ("done", "error") and not await has_left():
+                if self.is_stopping():
+                    events.put_nowait(Event(event="error", error=STOPPED))
                 try:
                     event = await asyncio.wait_for(events.get(), POLL_SECONDS)
                 except TimeoutError:

@@ -1,90 +1,119 @@
-// What the buttons and the keys do.
+// Steps that change more than the layout: seeds, locking, the history, examples and models.
 
-import { openFile } from "./api.js";
-import { $, saveAs, say } from "./dom.js";
-import { abandon, run } from "./jobs.js";
-import { freshId, place, put, selected, shifted, withIds } from "./objects.js";
-import { commit, state, update } from "./state.js";
+import { cancel, draw, upToDatePicture } from "./jobs.js";
+import { fitted, fromFile, resized } from "./layouts.js";
+import { say } from "./messages.js";
+import { model, modelNamed, unknownLabels } from "./models.js";
+import { newId } from "./pictures.js";
+import { changeDocument, commit, present, state, view } from "./state.js";
+import { NO_PICTURES, same, shownPicture, variations } from "./steps.js";
 
-const RESTORED = ["seed", "sampler", "steps", "guidance", "layered", "vector", "strength", "overlap"];
+// A photo may be far larger than what a model should draw from nothing: this many times its own side.
+const LARGEST_CANVAS = 4;
 
-export const shownPicture = () => (state.pictures[state.shown]?.layout ? state.pictures[state.shown] : null);
+export function changeSettings(changes) {
+  const settings = { ...present().settings, ...changes };
+  if (!same(settings, present().settings)) commit({ settings });
+}
 
-export const changeSettings = (changes) => update({ settings: { ...state.settings, ...changes } });
+// The settings that suit any model.
+export const commonSettings = ({ n, seed }) => ({ n, seed });
+
+// A new scene leaves behind the sampler and the like, which a dropped picture may have brought along.
+export const freshSettings = ({ n, seed, steps, guidance }) => ({ n, seed, steps, guidance });
+
+export const generate = () => draw(variations(present()));
 
 export function shuffle() {
-  changeSettings({ seed: String(Math.floor(Math.random() * 1e6)) });
-  if (!state.live) run();
+  const { settings, shown } = present();
+  commit({ settings: { ...settings, seed: String(Math.floor(Math.random() * 1e6)) }, shown: shown % settings.n });
+  if (!view().live) generate();
 }
 
-export function pickLabel(label) {
-  const item = state.tool === "box" && selected();
-  update({ label });
-  if (item && item.label !== label) put({ ...item, label, prompt: undefined });
-  else if (!item) update({ selected: null });
+export const showVariation = (shown) => changeDocument({ present: { ...present(), shown } });
+
+export const lockedOn = (base) => ({ ...NO_PICTURES, base, layout: base.recipe.layout });
+
+// The step that draws the picture again. An edit comes back locked, since its layout alone would not.
+export function stepFor(picture) {
+  const { model, layout, settings, base } = picture.recipe;
+  const common = { model, settings: { ...settings, n: present().settings.n } };
+  if (base || picture.photo) return { ...common, ...lockedOn(picture) };
+  return { ...common, ...NO_PICTURES, layout, pictures: [picture], shown: picture.number };
 }
 
-export function duplicate(item) {
-  place({ ...item, id: freshId() }, shifted(item.box, 0.05, 0.05));
-}
+export const goBackTo = (picture) => commit(stepFor(picture), { selected: null });
 
-// `pictures` in a change tells the page that there is nothing to generate.
-// An edit comes back locked: its layout alone would not draw it again.
-export function showPicture(picture, locked = picture.edited) {
-  abandon();
-  const base = locked ? { image: picture.image, layout: picture.layout } : null;
-  commit({ layout: picture.layout, base }, { pictures: [picture], shown: 0, settings: picture.settings, selected: null });
-}
-
-export function lock() {
-  const { base, layout } = state.scene;
-  const picture = base && !base.layout ? { image: base.image, layout, settings: state.settings, edited: true } : shownPicture();
-  if (picture) showPicture(picture, true);
-}
-
-export function unlock() {
-  abandon();
-  const { layout } = state.scene;
-  // A photo may be far larger than what the model should draw from scratch.
-  const scale = Math.min(1, (4 * Math.max(...state.model.size)) / Math.max(...(layout.size ?? [1])));
-  const size = layout.size?.map((side) => Math.max(1, Math.round(side * scale)));
-  commit({ base: null, layout: { ...layout, size } }, { pictures: state.pictures.filter((picture) => picture.layout) });
-}
-
-export const startFrom = (layout) => commit({ layout: withIds(layout), base: null }, { selected: null });
-
-export function saveLayout() {
-  const text = JSON.stringify({ version: 1, ...state.scene.layout }, null, 2);
-  saveAs("layout.json", URL.createObjectURL(new Blob([`${text}\n`], { type: "application/json" })));
-}
-
-export function download() {
-  if (shownPicture()) saveAs("boxpaint.png", shownPicture().image);
-}
-
-export async function open(file) {
-  if (!file) return;
-  try {
-    const { image, size, layout, settings, model } = await openFile(file);
-    if (!image) {
-      // Over a locked picture, a layout is the edit to make.
-      const { base } = state.scene;
-      if (base) commit({ layout: withIds({ ...layout, size: state.scene.layout.size }) });
-      else startFrom(layout);
-    } else if (layout) {
-      const own = model === state.model.name;
-      const stored = own ? Object.fromEntries(RESTORED.map((key) => [key, settings[key]])) : state.settings;
-      const preset = own && settings.as_published ? "paper" : undefined;
-      const n = Math.min(state.model.limits.n, Math.max(state.settings.n, 1 + (settings.picture ?? 0)));
-      showPicture({ image, layout: withIds({ ...layout, size }), settings: { ...stored, n, preset }, edited: "margin" in settings });
-      say(own ? "Restored its layout and settings." : `Restored its layout. It was drawn by ${model}.`);
-    } else {
-      abandon();
-      commit({ layout: { size, objects: [] }, base: { image, layout: null } }, { pictures: [], shown: 0, selected: null });
-      say("");
-    }
-  } catch (error) {
-    say(error.message, true);
+export async function lock() {
+  const step = present();
+  if (step.boxing) {
+    const { base, layout } = step;
+    commit(lockedOn(same(base.recipe.layout, layout) ? base : { ...base, id: newId(), recipe: { layout } }));
+  } else if (step.base) {
+    const picture = await upToDatePicture();
+    if (picture) commit(lockedOn(picture));
+  } else {
+    // If the picture is out of date, the boxes that have changed since become its first edit.
+    const picture = shownPicture(step);
+    commit({ ...lockedOn(picture), layout: resized(step.layout, picture.recipe.layout.size) });
   }
-  $("file").value = "";
+}
+
+export function withoutBase(step) {
+  const { layout } = step;
+  const scale = Math.min(1, (LARGEST_CANVAS * Math.max(...modelNamed(step.model).size)) / Math.max(...layout.size));
+  const size = layout.size.map((side) => Math.max(1, Math.round(side * scale)));
+  return { ...step, ...NO_PICTURES, layout: { ...layout, size } };
+}
+
+// A generated picture goes back to generating, and a photo to boxing. From there, the photo is taken away.
+export async function unlock() {
+  const step = present();
+  if (step.boxing) commit(withoutBase(step));
+  else if (step.base.photo) {
+    const picture = await upToDatePicture();
+    if (picture) commit({ ...lockedOn(picture), boxing: true });
+  } else {
+    const picture = shownPicture(step);
+    commit({ ...NO_PICTURES, pictures: [picture], shown: picture.number });
+  }
+}
+
+export const startFrom = (layout) => commit({ ...NO_PICTURES, layout, settings: freshSettings(present().settings) }, { selected: null });
+
+// A canvas size that the user chose stays, and the example is fitted into it.
+export function startFromExample(example) {
+  const { layout, base } = present();
+  const { size, examples } = model();
+  const own = fromFile(example, size);
+  const isChosen = !base?.photo && ![size, ...Object.values(examples).map((one) => one.size)].some((usual) => same(usual, layout.size));
+  startFrom(isChosen ? fitted(own, layout.size) : own);
+}
+
+export function firstStep(name, settings = { n: 4, seed: "0" }) {
+  const { examples, size } = modelNamed(name);
+  return { ...NO_PICTURES, model: name, settings, layout: fromFile(Object.values(examples)[0], size) };
+}
+
+// A photo comes along, and so does a layout that the other model can draw. Otherwise each model has its own.
+export function switchModel(name) {
+  const step = present();
+  const [target, settings] = [modelNamed(name), commonSettings(step.settings)];
+  const canCome = step.base?.photo || (step.layout.objects.length && !unknownLabels(target, step.layout).length);
+  const layout = !step.base && same(step.layout.size, model().size) ? fitted(step.layout, target.size) : step.layout;
+  const next = canCome ? { model: name, settings, layout } : (state.document.parked[name] ?? firstStep(name, settings));
+  cancel();
+  changeDocument({ parked: { ...state.document.parked, [step.model]: step } });
+  commit(next, { selected: null });
+}
+
+// Moves to the model that the studio was started with, if that is new or the present one is gone.
+export function followCatalog() {
+  const { opening, named: [named] } = state.catalog;
+  const isNew = named && named !== state.document.named;
+  if (named !== state.document.named) changeDocument({ named });
+  if ((!isNew && !model().isMissing) || opening === present().model) return;
+  const before = present().model;
+  switchModel(opening);
+  say(`The studio now runs ${opening}. Undo goes back to your work with ${before}.`, { stays: true });
 }

@@ -1,66 +1,104 @@
 // Generating and editing. A new job cancels the one before it.
 
-import { events } from "./api.js";
-import { $, say } from "./dom.js";
-import { state, update } from "./state.js";
+import { dataUrl, events } from "./api.js";
+import { toFile } from "./masks.js";
+import { report, say } from "./messages.js";
+import { model, refreshCatalog } from "./models.js";
+import { blobFromUrl, blobOf, newPicture } from "./pictures.js";
+import { changeDocument, present, state, update, view } from "./state.js";
+import { isCurrent, pictureAt, recipeOf, same, shownPicture, undrawn, withInHistory, withPicture } from "./steps.js";
 
-const HISTORY_PICTURES = 120;
-// Of data URLs in all: large photos fill it sooner.
-const HISTORY_LENGTH = 2e8;
+// Changes that come faster than this make one job.
+const SETTLE_MILLISECONDS = 40;
 
-let controller = null;
+// Whether the running job draws what is on the stage.
+export const isDrawing = () => Boolean(state.job) && same(state.job.recipe, recipeOf(present()));
 
-export const cancel = () => controller?.abort();
+export function cancel() {
+  state.job?.controller.abort();
+  update({ job: null });
+}
 
-export async function run() {
-  cancel();
-  const { layout, base } = state.scene;
-  if (base && !base.layout) return;
-  const own = (controller = new AbortController());
-  const { settings } = state;
-  const body = base ? { image: base.image, source: base.layout, target: layout, settings } : { layout, settings };
-  const [started, before] = [performance.now(), { pictures: state.pictures, shown: state.shown }];
-  const pictures = [];
-  const show = (keep) => update({ pictures: [...pictures], shown: Math.min(state.shown, pictures.length - 1) }, { keep });
-  update({ running: true });
-  say(base ? "Editing…" : "Generating…");
-  try {
-    let last;
-    for await (last of events(base ? "edit" : "generate", body, own.signal)) {
-      own.signal.throwIfAborted();
-      if (last.event === "error") throw new Error(last.error);
-      $("progress").value = last.share ?? $("progress").value;
-      last.previews?.forEach((image, offset) => (pictures[last.index + offset] = { image }));
-      if (last.image) pictures[last.index] = { image: last.image, layout, settings, blocked: last.blocked, edited: Boolean(base) };
-      if (last.previews || last.image) show(false);
+// Draws these variations of the present step, the shown one first.
+export function draw(numbers) {
+  const step = present();
+  state.job?.controller.abort();
+  const order = [...numbers].sort((a, b) => (b === step.shown) - (a === step.shown));
+  const job = { recipe: recipeOf(step), numbers: order, controller: new AbortController(), share: 0, previews: new Map() };
+  job.ended = run(job, step)
+    .catch((error) => {
+      if (job.controller.signal.aborted) return;
+      say("");
+      report(error, step.layout);
+    })
+    .finally(() => state.job === job && update({ job: null }));
+  update({ job });
+  say(step.base ? "Editing…" : "Generating…");
+}
+
+async function request({ model, layout, settings, base }, numbers) {
+  const common = { model, settings, numbers };
+  if (!base) return ["generate", { ...common, layout: await toFile(layout) }];
+  const [image, source, target] = await Promise.all([dataUrl(blobOf(base.file)), toFile(base.recipe.layout), toFile(layout)]);
+  return ["edit", { ...common, image, source, target }];
+}
+
+async function run(job, step) {
+  const { signal } = job.controller;
+  await new Promise((resolve) => setTimeout(resolve, SETTLE_MILLISECONDS));
+  signal.throwIfAborted();
+  const started = performance.now();
+  await refreshCatalog();
+  let [last, blocked] = [null, false];
+  for await (last of events(...(await request(step, job.numbers)), signal)) {
+    if (last.event === "error") throw new Error(last.error);
+    if (last.image) {
+      const fields = { recipe: job.recipe, number: job.numbers[last.index], photo: step.base?.photo, blocked: last.blocked };
+      receive(await newPicture(fields, await blobFromUrl(last.image)), job);
+      blocked ||= last.blocked;
+    } else if (last.event === "progress" && !signal.aborted) {
+      last.previews?.forEach((url, offset) => job.previews.set(job.numbers[last.index + offset], url));
+      update({ job: Object.assign(job, { share: last.share }) });
     }
-    if (last?.event !== "done") throw new Error("The studio stopped before the picture was done.");
-    const blocked = pictures.some((picture) => picture.blocked) ? " The safety checker blocked the black ones." : "";
-    say(`Done in ${((performance.now() - started) / 1000).toFixed(1)} s.${blocked}`);
-  } catch (error) {
-    if (controller === own) say(own.signal.aborted ? "Cancelled." : error.message, !own.signal.aborted);
   }
-  const finished = pictures.filter((picture) => picture.layout);
-  if (finished.length) remember(finished);
-  if (controller !== own) return;
-  $("progress").value = 0;
-  const kept = finished.length ? finished : before.pictures.filter((picture) => picture.layout);
-  update({ running: false, pictures: kept, shown: Math.max(0, Math.min(state.shown, kept.length - 1)) });
+  signal.throwIfAborted();
+  if (last?.event !== "done") throw new Error("The studio stopped before the picture was done.");
+  const seconds = ((performance.now() - started) / 1000).toFixed(1);
+  say(`Done in ${seconds} s.${blocked ? " The safety checker blocked the black ones." : ""}`);
 }
 
-// Ends the job without touching the pictures, which the caller replaces.
-export function abandon() {
-  cancel();
-  controller = null;
-  $("progress").value = 0;
-  update({ running: false });
+// Every finished picture goes into the history, where undo finds it if the step has changed meanwhile.
+function receive(picture, job) {
+  const step = present();
+  const { model, base } = picture.recipe;
+  const isNearer = state.job === job && model === step.model && base === step.base?.id && !isCurrent(step, pictureAt(step, picture.number));
+  job.previews.delete(picture.number);
+  changeDocument({
+    history: withInHistory(state.document.history, picture),
+    present: isCurrent(step, picture) || isNearer ? withPicture(step, picture) : step,
+  });
 }
 
-function remember(pictures) {
-  const images = new Set();
-  let length = 0;
-  const history = [...pictures, ...state.history].filter(
-    ({ image }) => !images.has(image) && images.add(image) && (length += image.length) <= HISTORY_LENGTH,
-  );
-  update({ history: history.slice(0, HISTORY_PICTURES) });
+// Draws the variations that are out of date, unless the running job already does.
+function drawTheRest() {
+  const numbers = undrawn(present());
+  if (isDrawing() && numbers.every((number) => state.job.numbers.includes(number))) return;
+  if (numbers.length && !model().isMissing) draw(numbers);
+  else if (state.job) {
+    cancel();
+    say("");
+  }
+}
+
+export const drawIfLive = () => view().live && drawTheRest();
+
+// Gives the picture of the present step, drawing it first if need be. Null if that fails, or the step changes.
+export async function upToDatePicture() {
+  const { moves } = state;
+  if (!isCurrent(present(), shownPicture(present()))) {
+    if (!isDrawing() || !state.job.numbers.includes(present().shown)) draw([present().shown]);
+    await state.job.ended;
+  }
+  const picture = shownPicture(present());
+  return moves === state.moves && isCurrent(present(), picture) ? picture : null;
 }

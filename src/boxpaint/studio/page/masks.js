@@ -1,5 +1,9 @@
 // Masks are images of the whole canvas, white on black, as in the layout file.
 
+import { mapping } from "./layouts.js";
+import { same } from "./steps.js";
+
+// Of a new mask, in pixels. A finer one that came from a file keeps its own.
 const LONGEST_SIDE = 384;
 
 async function decoded(url) {
@@ -8,60 +12,66 @@ async function decoded(url) {
   return image;
 }
 
-function blank(canvas, width, height) {
-  const pen = Object.assign(canvas, { width, height }).getContext("2d", { willReadFrequently: true });
+// A pen on a black canvas of the layout's shape. If the object has a mask, that is drawn where the object is now.
+async function canvasFor(item, size) {
+  const image = item.mask && (await decoded(item.mask));
+  const scale = Math.max(LONGEST_SIDE, image?.width ?? 0, image?.height ?? 0) / Math.max(...size);
+  const [width, height] = size.map((side) => Math.max(1, Math.round(side * scale)));
+  const pen = Object.assign(document.createElement("canvas"), { width, height }).getContext("2d", { willReadFrequently: true });
   pen.fillRect(0, 0, width, height);
+  if (image) {
+    const { scale, shift } = mapping(item.maskBox ?? item.box, item.box);
+    pen.drawImage(image, shift[0] * width, shift[1] * height, scale[0] * width, scale[1] * height);
+  }
   return pen;
 }
 
-export async function movedMask(url, scale, shift) {
-  const image = await decoded(url);
-  const { width, height } = image;
-  const pen = blank(document.createElement("canvas"), width, height);
-  pen.drawImage(image, shift[0] * width, shift[1] * height, scale[0] * width, scale[1] * height);
-  return pen.canvas.toDataURL();
+// The layout as its file has it.
+export async function toFile(layout) {
+  const objects = [];
+  for (const { maskBox, ...item } of layout.objects) {
+    const hasMoved = maskBox && !same(maskBox, item.box);
+    objects.push(hasMoved ? { ...item, mask: (await canvasFor({ ...item, maskBox }, layout.size)).canvas.toDataURL() } : item);
+  }
+  return { version: 1, ...layout, objects };
 }
 
-// One stroke of the brush or the eraser, on top of an object's outline.
-export class Stroke {
-  constructor(canvas, size, item, erases, thickness) {
-    const scale = LONGEST_SIDE / Math.max(...size);
-    const [width, height] = size.map((side) => Math.max(1, Math.round(side * scale)));
-    const pen = (this.pen = blank(canvas, width, height));
-    Object.assign(pen, { fillStyle: "#fff", strokeStyle: erases ? "#000" : "#fff", lineCap: "round", lineJoin: "round" });
-    pen.lineWidth = thickness * LONGEST_SIDE;
-    this.path = new Path2D();
-    if (item?.polygon) {
-      for (const [x, y] of item.polygon) pen.lineTo(x * width, y * height);
-      pen.fill();
-    } else if (item?.mask) {
-      this.ready = decoded(item.mask).then((image) => pen.drawImage(image, 0, 0, width, height));
-    } else if (item && erases) {
-      const [x0, y0, x1, y1] = item.box;
-      pen.fillRect(x0 * width, y0 * height, (x1 - x0) * width, (y1 - y0) * height);
-    }
+// The object after one stroke of the brush or the eraser, or null if nothing is left of it.
+// `thickness` is a share of the canvas's longer side.
+export async function painted(item, size, { points, thickness, erases }) {
+  const pen = await canvasFor(item, size);
+  const { width, height } = pen.canvas;
+  const trace = (path) => {
+    pen.beginPath();
+    for (const [x, y] of path) pen.lineTo(x * width, y * height);
+  };
+  Object.assign(pen, { fillStyle: "#fff", strokeStyle: erases ? "#000" : "#fff", lineCap: "round", lineJoin: "round" });
+  pen.lineWidth = thickness * Math.max(width, height);
+  if (item.polygon) {
+    trace(item.polygon);
+    pen.fill();
+  } else if (erases && !item.mask && item.box) {
+    const [x0, y0, x1, y1] = item.box;
+    pen.fillRect(x0 * width, y0 * height, (x1 - x0) * width, (y1 - y0) * height);
   }
+  // A line of no length draws nothing, so a tap is given a little.
+  trace([[points[0][0] + 1e-4, points[0][1]], ...points]);
+  pen.stroke();
+  const box = whiteExtent(pen);
+  return box && { ...item, box, mask: pen.canvas.toDataURL(), maskBox: undefined, polygon: undefined };
+}
 
-  reach([x, y]) {
-    const { width, height } = this.pen.canvas;
-    this.path.lineTo(x * width, y * height);
-    // A line of no length draws nothing.
-    this.path.lineTo(x * width + 0.01, y * height);
-    this.pen.stroke(this.path);
+function whiteExtent(pen) {
+  const { data, width, height } = pen.getImageData(0, 0, pen.canvas.width, pen.canvas.height);
+  let [left, top, right, bottom] = [width, height, 0, 0];
+  for (let at = 0; at < width * height; at++) {
+    if (data[4 * at] < 128) continue;
+    const x = at % width;
+    const y = (at - x) / width;
+    left = Math.min(left, x);
+    right = Math.max(right, x + 1);
+    top = Math.min(top, y);
+    bottom = y + 1;
   }
-
-  // The mask and its box; null if nothing is left of it.
-  async finish() {
-    await this.ready;
-    this.pen.stroke(this.path);
-    const { width, height } = this.pen.canvas;
-    const { data } = this.pen.getImageData(0, 0, width, height);
-    let box = [1, 1, 0, 0];
-    for (let at = 0; at < width * height; at++) {
-      if (data[4 * at] < 128) continue;
-      const [x, y] = [at % width, Math.floor(at / width)];
-      box = [Math.min(box[0], x / width), Math.min(box[1], y / height), Math.max(box[2], (x + 1) / width), (y + 1) / height];
-    }
-    return box[2] ? { box, mask: this.pen.canvas.toDataURL(), polygon: undefined } : null;
-  }
+  return right ? [left / width, top / height, right / width, bottom / height] : null;
 }

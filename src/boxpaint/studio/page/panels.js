@@ -1,100 +1,148 @@
-// Everything around the stage.
+// Everything around the stage but the fields.
 
-import { pickLabel, showPicture, shownPicture, startFrom } from "./actions.js";
-import { $, html, svg } from "./dom.js";
-import { canvasSize, colorOf, frontFirst, objects, remove, reorder, selected } from "./objects.js";
-import { state, update } from "./state.js";
+import { goBackTo, showVariation, startFromExample } from "./actions.js";
+import { colorOf } from "./colors.js";
+import { $, html, onChange, set, setText, showList, svg } from "./dom.js";
+import { shownLabel } from "./fields.js";
+import { frontFirst, labelKey } from "./layouts.js";
+import { model, unknownLabels } from "./models.js";
+import { changeLayout, objects, pickLabel, remove, reorder, selected } from "./objects.js";
+import { blobOf, urlOf } from "./pictures.js";
+import { previewOf } from "./stage.js";
+import { present, state, update, view } from "./state.js";
+import { isCurrent, pictureAt, variations } from "./steps.js";
+import { deleteWork, otherWork } from "./storage.js";
+import { switchTo } from "./tabs.js";
 
 const MOST_CHIPS = 16;
+const SAVE_TEXTS = { saved: "Saved", saving: "Saving…", unsaved: "Not saved" };
 
-export function drawFixedPanels() {
-  const { name, labels, examples, sampling, limits, distilled, reads_prompts: readsPrompts } = state.model;
-  $("model").textContent = name;
-  $("vocabulary").replaceChildren(...labels.map((value) => html("option", { value })));
-  $("label").hidden = !readsPrompts && labels.length <= MOST_CHIPS;
-  document.querySelector(".prompts").hidden = !readsPrompts;
-  for (const key of ["steps", "guidance"]) Object.assign($(key), { placeholder: sampling[key], disabled: distilled });
-  for (const key of ["n", "steps"]) $(key).max = limits[key];
-  const choices = Object.entries({ ...examples, Empty: { objects: [] } });
-  $("examples").replaceChildren(
-    ...choices.map(([title, layout]) => html("button", { onclick: () => startFrom(layout) }, sketch(layout), title)),
-  );
+const option = (value, text = value) => html("option", { value }, text);
+
+export function drawPanels() {
+  const step = present();
+  drawModel(step.model, state.catalog);
+  drawChips(shownLabel(), step.layout.background, step.model, state.catalog);
+  drawObjects(step.layout.objects, state.selected, step.model);
+  drawHistory(state.document.history);
+  drawVariations(step);
+  for (const button of $("tools").children) set(button, { "aria-pressed": button.dataset.tool === view().tool });
+  $("brush-row").hidden = !["brush", "eraser"].includes(view().tool);
+  $("finish").hidden = view().tool !== "polygon";
+  setText($("generate"), step.base ? "Edit" : "Generate");
+  setText($("lock"), step.boxing ? "Lock photo" : step.base ? "Keep this edit" : "Lock picture");
+  setText($("unlock"), step.boxing ? "Remove photo" : "Unlock");
+  setText($("hint"), hint(step));
+  setText(set($("saved"), { class: state.storage }), SAVE_TEXTS[state.storage]);
 }
 
-function sketch(layout) {
-  const boxes = layout.objects.map(({ label, box: [x, y, right, bottom] }) =>
-    svg("rect", { x, y, width: right - x, height: bottom - y, rx: 0.03, fill: colorOf(label), opacity: 0.8 }),
-  );
-  return svg("svg", { viewBox: "0 0 1 1" }, ...boxes);
-}
-
-function hint() {
-  const { base } = state.scene;
-  if (base && !base.layout) return "Box the objects that you want to move or remove, then lock the photo.";
-  if (state.tool !== "box") return selected() ? "Paint this object's shape. Pick a label to start another." : "Paint a new object's shape.";
+function hint({ base, boxing, layout }) {
+  const { tool } = view();
+  const { name, isMissing, reads_prompts: readsPrompts } = model();
+  const [unknown] = unknownLabels(model(), layout);
+  const whose = selected() ? "this object's" : "a new object's";
+  if (isMissing) return `The studio was not started with ${name}. Pick another model.`;
+  if (tool === "polygon") return `Click the corners of ${whose} outline, and the first one again to finish.`;
+  if (tool !== "box") return `Paint ${whose} shape.${selected() ? " Pick a label to start another." : ""}`;
+  if (unknown) return `${name} ${readsPrompts ? "was not taught" : "has no label"} “${unknown}”. Select the object and pick a label.`;
+  if (boxing) return "Box the objects that you want to move or remove, then lock the photo.";
   if (base) return "Locked: move, resize, add or delete boxes, and only those parts are redrawn.";
   return "Drag to draw a box. Drag a box to move it. Lock a picture that you like, to edit it.";
 }
 
-function thumbnail(picture, title, pressed, onclick) {
-  return html("button", { title, "aria-pressed": pressed, onclick }, html("img", { src: picture.image, alt: title }));
-}
-
-function objectRow(item) {
-  const button = (text, title, onclick) => html("button", { title, "aria-label": title, onclick }, text);
-  return html(
-    "li",
-    { class: item.id === state.selected ? "selected" : "", color: colorOf(item.label) },
-    html("button", { class: "name", onclick: () => update({ selected: item.id }) }, item.label),
-    button("↑", "Bring forward", () => reorder(item, -1)),
-    button("↓", "Send back", () => reorder(item, 1)),
-    button("×", "Delete", () => remove(item)),
+const drawModel = onChange((name, catalog) => {
+  const { labels, backgrounds, examples, size, sampling, layering, vectors, limits, distilled, isMissing, reads_prompts: readsPrompts } = model();
+  const names = [...catalog.models.map((one) => one.name), ...(isMissing ? [name] : [])];
+  $("model").replaceChildren(...names.map((one) => option(one)));
+  $("vector").replaceChildren(option("", "Default"), ...vectors.map((one) => option(one)));
+  $("known-labels").replaceChildren(...labels.map((one) => option(one)));
+  $("known-backgrounds").replaceChildren(...backgrounds.map((one) => option(one)));
+  $("label").hidden = !readsPrompts && labels.length <= MOST_CHIPS;
+  $("prompts").hidden = !readsPrompts;
+  for (const key of ["steps", "guidance", "layered", "strength"]) $(key).placeholder = sampling[key] ?? layering[key] ?? "";
+  for (const key of ["steps", "guidance", "preset", "sampler"]) $(key).disabled = distilled;
+  for (const key of ["n", "steps"]) $(key).max = limits[key];
+  const choices = Object.entries({ ...examples, Empty: { objects: [] } });
+  $("examples").replaceChildren(
+    ...choices.map(([title, layout]) => html("button", { onclick: () => startFromExample(layout) }, sketch({ size, ...layout }), title)),
   );
+});
+
+function sketch({ size, objects }) {
+  const shapes = frontFirst(objects).map((item) => {
+    const [x, y, right, bottom] = item.box;
+    const look = { fill: colorOf(item), opacity: 0.8, transform: `scale(${size})` };
+    return item.polygon ? svg("polygon", { points: item.polygon.join(" "), ...look }) : svg("rect", { x, y, width: right - x, height: bottom - y, rx: 0.03, ...look });
+  });
+  return svg("svg", { viewBox: `0 0 ${size.join(" ")}` }, ...shapes.reverse());
 }
 
-// Only what changed is rebuilt: a button that is replaced under the mouse loses its click.
-export function drawPanels(changes) {
-  const { scene, settings, model } = state;
-  const changed = (...keys) => keys.some((key) => key in changes);
-  const label = (state.tool === "box" && selected()?.label) || state.label;
-  if (changed("scene", "selected", "label", "tool")) {
-    const chip = (name) => html("button", { color: colorOf(name), "aria-pressed": name === label, onclick: () => pickLabel(name) }, name);
-    $("labels").replaceChildren(...model.labels.slice(0, MOST_CHIPS).map(chip));
-    $("objects").replaceChildren(...frontFirst(objects()).map(objectRow));
-  }
-  if (changed("pictures", "shown")) {
-    const choice = (picture, index) => thumbnail(picture, `Variation ${index + 1}`, index === state.shown, () => update({ shown: index }));
-    $("variations").replaceChildren(...state.pictures.map(choice));
-  }
-  if (changed("history")) {
-    $("history").replaceChildren(...state.history.map((picture) => thumbnail(picture, "Go back to this picture", undefined, () => showPicture(picture))));
-  }
+const drawChips = onChange((label, background) => {
+  showList($("labels"), model().labels.slice(0, MOST_CHIPS), {
+    create: (name) => html("button", { onclick: () => pickLabel(name) }, name),
+    refresh: (chip, name) => set(chip, { color: colorOf({ label: name }), "aria-pressed": labelKey(name) === labelKey(label) }),
+  });
+  showList($("backgrounds"), model().backgrounds, {
+    create: (name) => html("button", { onclick: () => changeLayout({ background: name }) }, name),
+    refresh: (chip, name) => set(chip, { "aria-pressed": name === background }),
+  });
+});
 
-  const [width, height] = canvasSize();
-  const { prompt, background, negative_prompt } = scene.layout;
-  const { n, seed, steps, guidance } = settings;
-  const values = { label, prompt, background, negative_prompt, n, seed, steps, guidance, width, height, "object-prompt": selected()?.prompt };
-  for (const [id, value] of Object.entries(values)) if (document.activeElement !== $(id)) $(id).value = value ?? "";
-  for (const id of ["live", "show"]) $(id).checked = state[id];
-  for (const button of $("tools").children) button.setAttribute("aria-pressed", button.dataset.tool === state.tool);
+const drawObjects = onChange((items, chosen) =>
+  showList($("objects"), frontFirst(items), {
+    key: ({ id }) => id,
+    create({ id }) {
+      const item = () => objects().find((one) => one.id === id);
+      const button = (text, title, onclick) => html("button", { title, "aria-label": title, onclick }, text);
+      return html(
+        "li",
+        {},
+        html("button", { class: "name", onclick: () => update({ selected: id }) }),
+        button("↑", "Bring forward", () => reorder(item(), -1)),
+        button("↓", "Send back", () => reorder(item(), 1)),
+        button("×", "Delete", () => remove(item())),
+      );
+    },
+    refresh(row, item) {
+      set(row, { class: item.id === chosen ? "selected" : undefined, color: colorOf(item) });
+      setText(row.firstChild, item.label);
+    },
+  }),
+);
 
-  const boxing = scene.base && !scene.base.layout;
-  const enabled = {
-    undo: state.past.length,
-    redo: state.future.length,
-    download: shownPicture(),
-    lock: boxing || shownPicture(),
-    cancel: state.running,
-    generate: !boxing,
-    shuffle: !boxing,
-    width: !scene.base,
-    height: !scene.base,
-    "object-prompt": selected(),
-  };
-  for (const [id, isEnabled] of Object.entries(enabled)) $(id).disabled = !isEnabled;
-  $("unlock").hidden = !scene.base;
-  $("brush-row").hidden = state.tool === "box";
-  $("generate").textContent = scene.base ? "Edit" : "Generate";
-  $("lock").textContent = boxing ? "Lock photo" : scene.base ? "Keep this edit" : "Lock picture";
-  $("hint").textContent = hint();
+const thumbnail = (title, onclick, src) => html("button", { title, "aria-label": title, onclick }, html("img", { src, alt: "", draggable: false }));
+
+function drawVariations(step) {
+  showList($("variations"), variations(step), {
+    create: (number) => thumbnail(`Variation ${number + 1}`, () => showVariation(number)),
+    refresh(button, number) {
+      const [picture, preview] = [pictureAt(step, number), previewOf(number)];
+      set(button, { "aria-pressed": number === step.shown, class: preview || isCurrent(step, picture) ? undefined : "stale" });
+      set(button.firstChild, { src: preview ?? (picture && urlOf(picture.thumbnail)) });
+    },
+  });
+  $("variations").style.setProperty("--aspect", step.layout.size[0] / step.layout.size[1]);
+}
+
+const drawHistory = onChange((history) =>
+  showList($("history"), history, { create: (picture) => thumbnail("Go back to this picture", () => goBackTo(picture), urlOf(picture.thumbnail)) }),
+);
+
+export async function drawOtherWork() {
+  const others = await otherWork();
+  $("others").hidden = !others.length;
+  showList($("other-work"), others, {
+    key: ({ id, changedAt }) => `${id} ${changedAt}`,
+    create({ id, changedAt, step, picture }) {
+      const when = new Date(changedAt).toLocaleString([], { dateStyle: "short", timeStyle: "short" });
+      const image = picture && blobOf(picture.thumbnail) ? html("img", { src: urlOf(picture.thumbnail), alt: "" }) : sketch(step.layout);
+      const forget = () => confirm("Delete this work, with its history?") && deleteWork(id).then(drawOtherWork);
+      return html(
+        "li",
+        {},
+        html("button", { class: "name", title: "Go on with this work here", onclick: () => switchTo(id) }, image, `${step.model}, ${when}`),
+        html("button", { title: "Delete this work", "aria-label": "Delete this work", onclick: forget }, "×"),
+      );
+    },
+  });
 }

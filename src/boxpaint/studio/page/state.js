@@ -1,69 +1,81 @@
-// The page's state, its undo history, and its copy in the browser's database.
+// The page's state. All that is worth keeping is one document, which is replaced and never changed in place:
+//
+//   past, present, future   steps, which undo and redo move between (see steps.js)
+//   history                 the pictures that were drawn, newest first
+//   parked                  for each model that was left, the step at which it was left
+//   named                   the model that the studio was last started with, if any
+//   view                    the tool, each model's label, and the switches
+
+import { withKnownPictures } from "./steps.js";
 
 const UNDO_STEPS = 100;
-// Each is stored by itself, and only when it is replaced: pictures are large.
-const KEPT = ["scene", "past", "future", "settings", "label", "tool", "live", "show", "pictures", "shown", "history"];
 
 export const state = {
-  model: null,
-  // What undo covers. `base` is a locked picture; its `layout` is null while a photo's objects are being boxed.
-  scene: { layout: { objects: [] }, base: null },
-  past: [],
-  future: [],
-  settings: { n: 4, seed: "0" },
-  label: "",
-  tool: "box",
-  live: true,
-  show: true,
+  document: null,
+  // What the server offers (see models.js).
+  catalog: null,
+  // The selected object's id.
   selected: null,
-  // Each has an `image`; a finished one has its `layout` and `settings` too.
-  pictures: [],
-  shown: 0,
-  history: [],
-  running: false,
+  // What is being drawn on the stage (see tools.js).
+  draft: null,
+  // The running job (see jobs.js).
+  job: null,
+  // How many files and brush strokes are still being read or painted.
+  tasks: 0,
+  // "saved", "saving" or "unsaved" (see storage.js).
+  storage: "unsaved",
+  // Counts the changes of step, so that Live can tell them from a picture's arrival.
+  moves: 0,
 };
 
 const listeners = [];
-let database;
 
 export const subscribe = (listener) => listeners.push(listener);
+export const present = () => state.document.present;
+export const view = () => state.document.view;
 
-export function update(changes, { keep = true } = {}) {
+export function update(changes) {
   Object.assign(state, changes);
-  const keys = Object.keys(changes).filter((key) => keep && KEPT.includes(key));
-  if (database && keys.length) {
-    const transaction = database.transaction("state", "readwrite");
-    for (const key of keys) transaction.objectStore("state").put(state[key], key);
-    transaction.commit();
-  }
   for (const listener of listeners) listener(changes);
 }
 
-export function commit(scene, more = {}) {
-  const past = [...state.past, state.scene].slice(-UNDO_STEPS);
-  update({ scene: { ...state.scene, ...scene }, past, future: [], ...more });
+export const newDocument = (step, named) => ({
+  past: [],
+  present: step,
+  future: [],
+  history: [],
+  parked: {},
+  named,
+  view: { tool: "box", labels: {}, live: true, show: true },
+});
+
+// These two add no undo step.
+export const changeDocument = (changes, more) => update({ document: { ...state.document, ...changes }, ...more });
+export const changeView = (changes, more) => changeDocument({ view: { ...view(), ...changes } }, more);
+
+function moveTo(step, past, future, more) {
+  const settled = withKnownPictures(step, state.document.history);
+  changeDocument({ past, present: settled, future }, { moves: state.moves + 1, ...more });
+}
+
+// Makes a new step. With `merge`, it replaces the last one, so that a key held down is undone at once.
+export function commit(changes, { merge = false, ...more } = {}) {
+  const { past } = state.document;
+  moveTo({ ...present(), ...changes }, merge ? past : [...past, present()].slice(-UNDO_STEPS), [], more);
 }
 
 export function undo() {
-  const { past, future, scene } = state;
-  if (past.length) update({ scene: past.at(-1), past: past.slice(0, -1), future: [...future, scene] });
+  const { past, future } = state.document;
+  moveTo(past.at(-1), past.slice(0, -1), [...future, present()]);
 }
 
 export function redo() {
-  const { past, future, scene } = state;
-  if (future.length) update({ scene: future.at(-1), past: [...past, scene], future: future.slice(0, -1) });
+  const { past, future } = state.document;
+  moveTo(future.at(-1), [...past, present()], future.slice(0, -1));
 }
 
-const settled = (request) =>
-  new Promise((resolve, reject) => Object.assign(request, { onsuccess: () => resolve(request.result), onerror: () => reject(request.error) }));
-
-// Each model has its own work. Returns whether there was any.
-export async function restore(model) {
-  const opening = indexedDB.open(`boxpaint ${model.name}`, 1);
-  opening.onupgradeneeded = () => opening.result.createObjectStore("state");
-  database = await settled(opening);
-  const store = database.transaction("state").objectStore("state");
-  const values = await Promise.all(KEPT.map((key) => settled(store.get(key))));
-  KEPT.forEach((key, index) => (state[key] = values[index] ?? state[key]));
-  return values[0] !== undefined;
+// Marks the page as busy until the promise settles.
+export function track(promise) {
+  update({ tasks: state.tasks + 1 });
+  return promise.finally(() => update({ tasks: state.tasks - 1 }));
 }
