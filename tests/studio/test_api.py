@@ -41,6 +41,11 @@ def picture_in(response):
     return picture
 
 
+def test_a_setting_that_would_change_nothing_is_named(client):
+    response = client.post("api/generate", json={"layout": LAYOUT, "settings": {"vector": "contrast"}})
+    assert "--vector would change nothing" in json.loads(response.text.splitlines()[-1])["error"]
+
+
 def test_twenty_clients_get_their_own_picture_or_busy(client, toy, monkeypatch):
     gate, draw = threading.Event(), toy.draw
     monkeypatch.setattr(toy, "draw", lambda *given, **more: gate.wait(60) and draw(*given, **more))

@@ -80,6 +80,7 @@ def make_app(
         def job(on_step: OnStep) -> Iterator[Drawn]:
             pipeline = catalog.pipeline(source.name)
             pipeline.check_captions(order, asked.layout, "layout")
+            pipeline.check_options(order)
             return pipeline.draw(order, map(order.picture, numbers), on_step=on_step)
 
         return EventStream(worker.stream(job, len(numbers), asked.previews, request.is_disconnected))
@@ -90,7 +91,8 @@ def make_app(
         source = catalog.source(asked.model)
         photo = read_photo(decoded(asked.image, "image"), "image")
         options = EditOptions.checked(asked.options(), "settings")
-        plan = Edit(photo, asked.source, asked.target, options, source.config)
+        # The settings for layers may be the picture's own, and need not act around this edit.
+        plan = Edit(photo, asked.source, asked.target, options, source.config, given=["guidance"])
         plan.check("target")
         numbers = asked.numbers or plan.order.numbers
 
