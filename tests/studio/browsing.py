@@ -72,6 +72,11 @@ def pixels_in(url):
     return pixels(io.BytesIO(base64.b64decode(url.partition(",")[2])))
 
 
+def asked_for(record):
+    """The layout that a picture was drawn from, with the objects that do not show."""
+    return record["layout"] | {"objects": record["layout"]["objects"] + record.get("unlabelled", [])}
+
+
 def alike(first, second):
     """Batches of other sizes may round a pixel the other way."""
     return first.shape == second.shape and np.abs(first - second).max() <= 1
@@ -106,6 +111,8 @@ class Tab:
 
     def settle(self):
         """Waits until the page has started, and nothing is being drawn, read or stored."""
+        # Chromium slows down a tab that is behind another.
+        self.page.bring_to_front()
         idle = "body:not(.starting):has(#stage[aria-busy=false]):not(:has(#saved.saving))"
         self.page.wait_for_function("idle => document.querySelector(idle)", arg=idle, polling=10)
         return self
@@ -181,7 +188,7 @@ class Tab:
         """Downloads the picture, and asserts that its pixels, boxes and seed are those on the page."""
         seen, path = self.seen(), self.download()
         record = read_record(path)
-        stored = sorted((item["label"], item["box"]) for item in record["layout"]["objects"])
+        stored = sorted((item["label"], item["box"]) for item in asked_for(record)["objects"])
         assert seen.badge == "" and np.array_equal(pixels(path), seen.pixels)
         assert stored == [
             (label, pytest.approx(box, abs=1e-5)) for label, box in sorted(map(tuple, seen.boxes))

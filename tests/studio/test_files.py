@@ -26,6 +26,13 @@ def test_a_dropped_picture_is_drawn_again_and_hides_no_setting(ui, toy, tmp_path
     assert read_record(later)["settings"]["sampler"] == "multistep"
 
 
+def test_an_object_that_does_not_show_is_noted_and_comes_back_with_its_picture(ui):
+    ui.draw("WBC", 0.1, 0.1, 0.5, 0.5).draw("RBC", 0.7, 0.7, 0.73, 0.73).click("Generate")
+    expect(ui.page.locator("#status")).to_contain_text("Too small for the model to draw")
+    seen, path = ui.seen(), ui.check_download()
+    assert ui.click("Empty").drop(path).seen() == seen
+
+
 def test_a_picture_that_cannot_be_drawn_again_is_not_replaced(live, toy, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(toy, "name", "elsewhere")

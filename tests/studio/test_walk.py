@@ -7,9 +7,8 @@ import os
 import random
 
 import pytest
-from studio.browsing import alike, pixels, write_photo
+from studio.browsing import alike, asked_for, pixels, write_photo
 
-from boxpaint import Layout
 from boxpaint.rendering.record import read_record
 
 ROUNDS = 2
@@ -37,6 +36,10 @@ def actions(tab, chance, files):
         with_selected("m")
         tab.drag(point(), point()).press("b")
 
+    def edit():
+        click("#lock")
+        tab.settle().drag(point(), point()).press("Enter")
+
     def reload_in_a_job():
         click("#shuffle")
         page.locator("#saved.saved").wait_for()
@@ -50,6 +53,8 @@ def actions(tab, chance, files):
         "nudge": lambda: with_selected("Shift+ArrowLeft", "Alt+Shift+ArrowDown"),
         "relabel and reorder": lambda: with_selected(chance.choice("123"), "["),
         "paint": paint,
+        "edit": edit,
+        "photo": lambda: tab.open(files[0]).drag(point(), point()).press("l", "n"),
         "count": lambda: tab.fill("#n", chance.randint(1, 3)),
         "width": lambda: page.is_enabled("#width") and tab.fill("#width", chance.choice([32, 48])),
         "example": lambda: tab.click("Two white cells"),
@@ -71,11 +76,12 @@ def check(tab, toy, files):
     files.append(path := tab.check_download())
     record = read_record(path)
     if "margin" not in (settings := record["settings"]):
-        number = settings["picture"]
-        drawn = toy(Layout(**record["layout"]), seed=settings["seed"], n=number + 1, only=number)
+        number, steps = settings["picture"], int(tab.page.input_value("#steps") or toy.config.sampling.steps)
+        drawn = toy(asked_for(record), seed=int(seen.seed), steps=steps, n=number + 1, only=number)
         assert alike(pixels(path), pixels(drawn.images[0]))
 
 
+@pytest.mark.filterwarnings("ignore:.*and so not labelled")
 @pytest.mark.parametrize("seed", range(int(os.environ.get("BOXPAINT_WALKS", 1))))
 def test_picture_boxes_and_download_always_agree(live, toy, tmp_path, seed):
     chance, photos = random.Random(seed), [write_photo(tmp_path / "photo.png", (48, 32))]
@@ -87,7 +93,7 @@ def test_picture_boxes_and_download_always_agree(live, toy, tmp_path, seed):
     for index, name in enumerate(names):
         tab = tabs[chance.random() < 0.3]
         print(index, tabs.index(tab), name)
-        assert tab.seen() == last[tab]
+        assert tab.settle().seen() == last[tab]
         actions(tab, chance, photos + downloads[-1:])[name]()
         before, now = last[tab], tab.settle().seen()
         if name == "reload" and not (before.badge and tab.page.is_checked("#live")):

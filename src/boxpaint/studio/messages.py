@@ -137,6 +137,7 @@ class Event(BaseModel):
     previews: list[str] | None = Field(default=None, description="Small JPEGs, as data URLs.")
     image: str | None = Field(default=None, description="A PNG with its layout and settings, as a data URL.")
     blocked: bool | None = None
+    notes: list[str] | None = Field(default=None, description="On objects that the picture does not show.")
     error: str | None = None
 
 

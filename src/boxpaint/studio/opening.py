@@ -16,7 +16,7 @@ from boxpaint.layout.file import LAYOUT_SUFFIXES
 from boxpaint.layout.image_file import IMAGE_FORMATS
 from boxpaint.models.folder import AnySource
 from boxpaint.rendering.orders import AnyConfig, Options, Order
-from boxpaint.rendering.record import Origin, origin_of
+from boxpaint.rendering.record import KEY, Origin, origin_of
 from boxpaint.studio.messages import Annotations, Opened, Settings, Upload, decoded, png_url, read_photo
 
 ANNOTATION_SUFFIXES = (".xml", ".txt", ".csv")
@@ -34,7 +34,10 @@ def open_file(content: bytes, name: str, side: int | None, models: Mapping[str, 
     fields: dict[str, Any] = {"size": photo.size}
     if origin := origin_of(photo, name):
         settings = origin.settings | {"seed": str(origin.settings.get("seed") or 0)}
-        fields |= {"layout": origin.layout.to_dict(), "settings": settings, "model": origin.model}
+        # The objects that do not show were part of what was asked for.
+        layout, unlabelled = origin.layout.to_dict(), json.loads(photo.info[KEY]).get("unlabelled")
+        layout["objects"] += unlabelled if isinstance(unlabelled, list) else []
+        fields |= {"layout": layout, "settings": settings, "model": origin.model}
         if origin.model in models:
             fields["request"] = _request_for(origin, models[origin.model].config)
     if side:

@@ -11,6 +11,7 @@ from PIL import Image
 
 from boxpaint.errors import BoxpaintError
 from boxpaint.rendering.pipeline import Drawn, OnStep
+from boxpaint.rendering.visibility import describe
 from boxpaint.studio.messages import Event, png_url, preview_url
 
 Job = Callable[[OnStep], Iterator[Drawn]]
@@ -76,7 +77,8 @@ def _run(job: Job, count: int, previews: bool, emit: Callable[[Event], None]) ->
 
     try:
         for drawn in job(on_step):
-            emit(Event(event="picture", index=finished, image=png_url(drawn.image), blocked=drawn.blocked))
+            image, notes = png_url(drawn.image), describe(drawn.unlabelled) or None
+            emit(Event(event="picture", index=finished, image=image, blocked=drawn.blocked, notes=notes))
             finished += 1
         emit(Event(event="done"))
     except CancelledError:

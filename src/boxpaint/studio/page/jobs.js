@@ -49,13 +49,14 @@ async function run(job, step) {
   signal.throwIfAborted();
   const started = performance.now();
   await refreshCatalog();
-  let [last, blocked] = [null, false];
+  const notes = new Set();
+  let last;
   for await (last of events(...(await request(step, job.numbers)), signal)) {
     if (last.event === "error") throw new Error(last.error);
     if (last.image) {
-      const fields = { recipe: job.recipe, number: job.numbers[last.index], photo: step.base?.photo, blocked: last.blocked };
+      const fields = { recipe: job.recipe, number: job.numbers[last.index], photo: step.base?.photo };
       receive(await newPicture(fields, await blobFromUrl(last.image)), job);
-      blocked ||= last.blocked;
+      for (const note of last.blocked ? ["The safety checker blocked the black ones."] : (last.notes ?? [])) notes.add(note);
     } else if (last.event === "progress" && !signal.aborted) {
       last.previews?.forEach((url, offset) => job.previews.set(job.numbers[last.index + offset], url));
       update({ job: Object.assign(job, { share: last.share }) });
@@ -64,7 +65,7 @@ async function run(job, step) {
   signal.throwIfAborted();
   if (last?.event !== "done") throw new Error("The studio stopped before the picture was done.");
   const seconds = ((performance.now() - started) / 1000).toFixed(1);
-  say(`Done in ${seconds} s.${blocked ? " The safety checker blocked the black ones." : ""}`);
+  say([`Done in ${seconds} s.`, ...notes].join(" "));
 }
 
 // Every finished picture goes into the history, where undo finds it if the step has changed meanwhile.

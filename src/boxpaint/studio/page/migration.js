@@ -57,14 +57,14 @@ async function converted(old, name) {
 
   // One picture for each data URL, however many steps had it.
   const made = new Map();
-  for (const { image, layout, settings, edited, blocked } of [...pictures, ...history]) {
+  for (const { image, layout, settings, edited } of [...pictures, ...history]) {
     if (!layout || made.has(image)) continue;
     const file = await blobFromUrl(image);
     // Only the PNG's own record says which variation it is. A locked photo has none.
     const number = /"picture": (\d+)/.exec(await file.text())?.[1];
     const { n, ...drawnWith } = settingsOf(settings);
     const recipe = number ? { model: name, layout: layoutOf(layout), settings: drawnWith, base: edited ? newId() : undefined } : { layout: layoutOf(layout) };
-    made.set(image, await newPicture({ number: Number(number ?? 0), recipe, blocked, photo: edited ? "photo.png" : undefined }, file));
+    made.set(image, await newPicture({ number: Number(number ?? 0), recipe, photo: edited ? "photo.png" : undefined }, file));
   }
   const drawn = history.map(({ image }) => made.get(image)).filter((picture) => picture?.recipe.model);
 

@@ -4,7 +4,6 @@
 //   file, image, thumbnail   handles of the original, of what the stage shows, and of a small copy
 //   bytes                    the original's length
 //   photo                    the name of the photo that it is or comes from, if any
-//   blocked                  whether a safety checker blacked it out
 //
 // The document holds only the handles, so that it stays small and can be stored after every change.
 
