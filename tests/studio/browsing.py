@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from playwright.sync_api import expect
 from boxpaint import Layout
 from boxpaint.rendering.record import read_record
 
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 expect.set_options(timeout=120_000)
 
 SEEN = """async () => {

@@ -1,12 +1,11 @@
 import os
-import shutil
 import threading
 from contextlib import contextmanager
 
 import pytest
 import torch
 from playwright.sync_api import sync_playwright
-from studio.browsing import Tab
+from studio.browsing import CHROMIUM, Tab
 
 from boxpaint.models.config import ModelConfig
 from boxpaint.models.folder import find_model
@@ -15,7 +14,6 @@ from boxpaint.networks.unet import LayoutUNet
 from boxpaint.studio.catalog import Catalog
 from boxpaint.studio.server import Server
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 TOY = {
     "network": {
         **{"width": 32, "multipliers": [1], "blocks_per_level": 1, "attention_factors": [], "head_width": 32},

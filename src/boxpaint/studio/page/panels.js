@@ -4,7 +4,7 @@ import { goBackTo, showVariation, startFromExample } from "./actions.js";
 import { colorOf } from "./colors.js";
 import { $, html, onChange, set, setText, showList, svg } from "./dom.js";
 import { shownLabel } from "./fields.js";
-import { frontFirst, labelKey } from "./layouts.js";
+import { clamp, frontFirst, labelKey } from "./layouts.js";
 import { model, unknownLabels } from "./models.js";
 import { changeLayout, objects, pickLabel, remove, reorder, selected } from "./objects.js";
 import { blobOf, urlOf } from "./pictures.js";
@@ -24,6 +24,7 @@ export function drawPanels() {
   drawModel(step.model, state.catalog);
   drawChips(shownLabel(), step.layout.background, step.model, state.catalog);
   drawObjects(step.layout.objects, state.selected, step.model);
+  revealSelected(state.selected);
   drawHistory(state.document.history);
   drawVariations(step);
   for (const button of $("tools").children) set(button, { "aria-pressed": button.dataset.tool === view().tool });
@@ -109,6 +110,12 @@ const drawObjects = onChange((items, chosen) =>
     },
   }),
 );
+
+// Scrolls the list alone. `scrollIntoView` would scroll a small window too, away from the stage.
+const revealSelected = onChange(() => {
+  const [list, row] = [$("objects"), $("objects").querySelector(".selected")];
+  if (row) list.scrollTop = clamp(list.scrollTop, row.offsetTop + row.offsetHeight - list.clientHeight, row.offsetTop);
+});
 
 const thumbnail = (title, onclick, src) => html("button", { title, "aria-label": title, onclick }, html("img", { src, alt: "", draggable: false }));
 
