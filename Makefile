@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-large lint
+.PHONY: demo test test-large gpu lint
 
 demo: .venv/has-core
 	$(BIN)/boxpaint generate examples/cells.json -o out/cells.png
@@ -12,6 +12,10 @@ test: .venv/has-dev
 
 test-large: .venv/has-dev
 	$(BIN)/pytest -m large
+
+gpu: .venv/has-dev
+	$(BIN)/pytest tests/test_cuda.py
+	$(BIN)/python benchmarks/gpu.py
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

@@ -130,7 +130,7 @@ def caption(layout: Layout, random: np.random.Generator) -> str:
 
 
 def autoencoder_task(autoencoder: AutoencoderKL) -> Task[Tensor]:
-    def crop(index: int, step: int, random: np.random.Generator) -> Tensor:
+    def crop(index: int, position: int, random: np.random.Generator) -> Tensor:
         x, y = random.integers(shapes.SIDE - CROP + 1, size=2)
         return scene(random)[0][:, y : y + CROP, x : x + CROP]
 
@@ -156,7 +156,7 @@ class Example(NamedTuple):
 def denoiser_task(pipeline: StableDiffusionPipeline) -> Task[Example]:
     encoded: dict[int, tuple[Tensor, Layout]] = {}
 
-    def example(index: int, step: int, random: np.random.Generator) -> Example:
+    def example(index: int, position: int, random: np.random.Generator) -> Example:
         if index not in encoded:
             pixels, layout = scene(np.random.default_rng([1, index]))
             with torch.no_grad():

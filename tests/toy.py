@@ -36,6 +36,16 @@ def write_toy_data(folder, names=("red", "blue"), photos=12, triangles=False):
     return folder
 
 
+def write_feature_network(folder, name="test_resnet"):
+    """A tiny timm network with random weights, in the shape of a download."""
+    import timm
+    from timm.models._hub import save_for_hf
+
+    torch.manual_seed(0)
+    save_for_hf(timm.create_model(name), folder, safe_serialization=True)
+    return str(folder)
+
+
 def checkpoint(run):
     return torch.load(run / "checkpoint.pt", weights_only=True)
 

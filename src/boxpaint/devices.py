@@ -1,6 +1,10 @@
 """Where and in what precision networks run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.launch import index_on_machine
@@ -41,9 +45,16 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.float32
 
 
-def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+@contextmanager
+def autocast(device: torch.device, dtype: torch.dtype) -> Iterator[None]:
+    """Mixed precision, without cuDNN's attention, which compiles anew for each number of objects."""
     mixed = dtype != torch.float32
-    return torch.autocast(device.type, dtype if mixed else None, enabled=mixed)
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    with (
+        torch.autocast(device.type, dtype if mixed else None, enabled=mixed),
+        sdpa_kernel(kernels) if device.type == "cuda" else nullcontext(),
+    ):
+        yield
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:

@@ -16,6 +16,7 @@ class Purpose(IntEnum):
     WEIGHTS = 5
     EDIT = 6
     LAYOUT = 7
+    SHIFT = 8
 
 
 def stream(seed: int, purpose: Purpose, *key: int) -> np.random.Generator:

@@ -89,7 +89,8 @@ def test_both_loss_terms(tiny):
     network = tiny.model.network
     condition = network.condition(reference_tokens(tiny.config, 3), 16, 16)
     noise, steps = seeded.normal("noise", (3, 3, 16, 16)), torch.tensor([0.0, 250, 999])
-    terms = HybridLoss().terms(lambda x, time: network(x, time, condition), EXPECTED["loss_x0"], noise, steps)
+    loss, clean = HybridLoss(), EXPECTED["loss_x0"]
+    terms = loss.terms(network(loss.noisy(clean, noise, steps), steps, condition), clean, noise, steps)
     assert_matches(terms[0], EXPECTED["loss_mse"])
     assert_matches(terms[1], EXPECTED["loss_vb"])
 

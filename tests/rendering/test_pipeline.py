@@ -122,10 +122,3 @@ def test_a_saved_picture_can_be_made_again_from_its_record(cells, tmp_path):
 def test_bad_options(cells, options, message):
     with pytest.raises(BoxpaintError, match=message):
         cells(CORNER, **options)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_cuda_draws_the_cpus_picture(cells):
-    import boxpaint
-
-    assert distance(boxpaint.load("cells", device="cuda")(EXAMPLE).images[0], cells(EXAMPLE).images[0]) <= 4

@@ -15,7 +15,7 @@ def test_boxes_and_outlines_follow_the_pixels_through_any_crop():
         photo = Image.new("L", size)
         photo.paste(255, corners)
         shape = crop_shapes(64, 8)[random.integers(5)]
-        region = scaled_crop(size, 64, shape, 1.5, True, random)
+        region = scaled_crop(size, 64, shape, (1, 1.5), True, random)
         pixels = region.pixels(photo, shape, Image.Resampling.BOX)
         boxes = np.array([corners]) / (size * 2)
         assert pixels.shape == shape[::-1]
@@ -32,7 +32,7 @@ def test_boxes_and_outlines_follow_the_pixels_through_any_crop():
 def test_crops_keep_the_aspect_of_objects():
     random = np.random.default_rng(0)
     for photo in [(640, 480), (50, 900), (20, 20)]:
-        x0, y0, x1, y1 = scaled_crop(photo, 128, (160, 96), 1.5, False, random).box
+        x0, y0, x1, y1 = scaled_crop(photo, 128, (160, 96), (1, 1.5), False, random).box
         np.testing.assert_allclose((x1 - x0) * photo[0] / ((y1 - y0) * photo[1]), 160 / 96)
 
 

@@ -36,14 +36,13 @@ def test_crops_on_objects_find_a_rare_class_as_often_as_a_common_one():
 
 
 def test_the_probe_tells_placed_objects_from_misplaced_ones_and_noise():
-    probe, scenes = (
-        PlacementProbe(boxpaint.read_dataset("shapes", "train")),
-        boxpaint.read_dataset("shapes", "val")[:40],
-    )
+    training, scenes = boxpaint.read_dataset("shapes", "train"), boxpaint.read_dataset("shapes", "val")[:40]
+    probe = PlacementProbe(training.classes, [(one.open_image(), one.layout) for one in training[:400]], 4)
     layouts, photos = [sample.layout for sample in scenes], [sample.open_image() for sample in scenes]
     noise = map(Image.fromarray, np.random.default_rng(0).integers(0, 256, (40, 64, 64, 3), np.uint8))
-    assert probe.placed(layouts, photos) > 0.9
-    assert probe.placed(layouts, photos[1:] + photos[:1]) < 0.1 and probe.placed(layouts, noise) < 0.05
+    assert probe.recognised(layouts, photos).mean() > 0.9
+    assert probe.recognised(layouts, photos[1:] + photos[:1]).mean() < 0.1
+    assert probe.recognised(layouts, noise).mean() < 0.05
 
 
 def test_train_reports_placement(run_cli, train_arguments, tmp_path):

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -16,7 +17,7 @@ from toy import TINY, checkpoint, weights_of
 import boxpaint
 from boxpaint import BoxpaintError
 from boxpaint.jobs.folders import locked
-from boxpaint.training.examples import DenoisingLoss
+from boxpaint.training.denoising import DenoisingLoss
 
 
 def assert_same_weights(run, other):
@@ -143,7 +144,7 @@ def test_folders_that_are_not_free(train_tiny, toy_data, tmp_path):
     (tmp_path / "run/notes.txt").write_text("mine")
     with pytest.raises(BoxpaintError, match="not a run"):
         train_tiny()
-    with pytest.raises(BoxpaintError, match="inside the data set"):
+    with pytest.raises(BoxpaintError, match="part of the data set"):
         boxpaint.train(toy_data, toy_data / "run")
 
 
@@ -173,3 +174,37 @@ def test_two_processes_train_to_the_weights_of_one(train_tiny, train_arguments, 
     output = run_in_two_processes(train_arguments("two", 6, "--batch-size", 5))
     assert output.count(str(tmp_path / "two/model")) == 1
     assert_same_within_rounding(tmp_path / "two", tmp_path / "one")
+
+
+def test_a_float16_overflow_in_one_optimiser_reaches_no_weight(train_tiny, tmp_path, monkeypatch):
+    loss, steps = DenoisingLoss.__call__, []
+
+    def overflowing(self, examples):
+        steps.append(examples[0].step)
+        # The head belongs to AdamW, and the hidden layers to Muon.
+        if len(steps) == 1:
+            self.model.network.head.weight.register_hook(
+                lambda grad: grad * torch.nan if steps[-1] == 6 else grad
+            )
+        return loss(self, examples)
+
+    monkeypatch.setattr(DenoisingLoss, "__call__", overflowing)
+    train_tiny(steps=8, dtype="float16")
+    network, average = weights_of(tmp_path / "run")
+    assert network["head.weight"].any()
+    assert all(weight.isfinite().all() for weight in (*network.values(), *average.values()))
+
+
+def test_sigterm_to_the_whole_process_group_saves_first(train_arguments, tmp_path):
+    program = (
+        "import os, signal, sys, boxpaint; from toy import TINY;"
+        "stop = lambda report: report.step == 3 and os.killpg(0, signal.SIGTERM);"
+        "boxpaint.train(*sys.argv[1:], steps=50, config=TINY, device='cpu', workers=2, on_report=stop)"
+    )
+    command = [sys.executable, "-c", program, train_arguments("run", 50)[1], tmp_path / "run"]
+    folder = Path(__file__).parents[1]
+    ended = subprocess.run(
+        command, capture_output=True, text=True, start_new_session=True, cwd=folder, timeout=200
+    )
+    assert ended.stderr.splitlines()[-1] == "KeyboardInterrupt"
+    assert len(checkpoint(tmp_path / "run")["losses"]) == 4

@@ -50,6 +50,15 @@ def train(
             rich_help_panel=FROZEN,
         ),
     ] = False,
+    feature_losses: Annotated[
+        bool,
+        Option(
+            " /--no-feature-losses",
+            help="Train without the perceptual and adversarial losses: no download, softer pictures.",
+            show_default=False,
+            rich_help_panel=FROZEN,
+        ),
+    ] = True,
     config: Annotated[
         Path | None, Option(help="More settings, as YAML or JSON.", rich_help_panel=FROZEN)
     ] = None,
@@ -128,6 +137,8 @@ def _follow(run: Callable[..., "Report"], options: dict[str, Any]) -> None:
             raise
     samples = options["out"] / "samples"
     say(f"Trained for {report.step:,} steps in {duration(report.seconds)}{_placed(report)}. See {samples}.")
+    if report.verdict:
+        say(str(report.verdict))
     if is_first_process():
         print(report.model)
 

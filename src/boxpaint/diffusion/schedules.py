@@ -55,13 +55,12 @@ class LinearBetas:
 class StraightFlow:
     """`(1 - t) * clean + t * noise`, which the default recipe uses. The log-SNR is -logit(t)."""
 
-    # The logit of t is normal in training.
-    LOGIT_MEAN = 1.2
-    LOGIT_SPREAD = 1.7
     log_snr_range = -5.5, 5.5
     end = CLEAN
-    # The clean estimate at this log-SNR is final, so solvers that can end on it stop here.
-    LAST_EVALUATION = 2.0
+
+    def __init__(self, last_log_snr: float = 2) -> None:
+        """The clean estimate at `last_log_snr` is final, so solvers that can end on it stop there."""
+        self.last_log_snr = last_log_snr
 
     def at(self, log_snr: float) -> NoiseLevel:
         t = 1 / (1 + math.exp(log_snr))
@@ -70,7 +69,7 @@ class StraightFlow:
     def levels(self, count: int) -> list[NoiseLevel]:
         return [
             self.at(log_snr)
-            for log_snr in np.linspace(self.log_snr_range[0], self.LAST_EVALUATION, count).tolist()
+            for log_snr in np.linspace(self.log_snr_range[0], self.last_log_snr, count).tolist()
         ]
 
 
@@ -89,5 +88,5 @@ class FixedLevels:
         return [self.at(log_snr) for log_snr in self.log_snrs]
 
 
-def schedule_for(prediction: str) -> Schedule:
-    return StraightFlow() if prediction == "clean" else LinearBetas()
+def schedule_for(prediction: str, last_log_snr: float) -> Schedule:
+    return StraightFlow(last_log_snr) if prediction == "clean" else LinearBetas()

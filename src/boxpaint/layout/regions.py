@@ -29,14 +29,14 @@ class Region:
 
     def boxes(self, boxes: np.ndarray, clipped: bool = True) -> np.ndarray:
         """Boxes of the canvas in fractions of the region."""
-        x0, y0, x1, y1 = self.box
-        boxes = (boxes - (x0, y0, x0, y0)) / (x1 - x0, y1 - y0, x1 - x0, y1 - y0)
-        boxes = boxes.clip(0, 1) if clipped else boxes
-        if self.mirror:
-            boxes[:, [0, 2]] = 1 - boxes[:, [2, 0]]
-        if self.flip:
-            boxes[:, [1, 3]] = 1 - boxes[:, [3, 1]]
-        return boxes[:, [1, 0, 3, 2]] if self.transpose else boxes
+        corners = np.sort(self.points(boxes.reshape(-1, 2, 2)), axis=1).reshape(-1, 4)
+        return corners.clip(0, 1) if clipped else corners
+
+    def points(self, points: np.ndarray) -> np.ndarray:
+        """Points of the canvas, (..., 2), in fractions of the region."""
+        points = (points - self.box[:2]) / np.subtract(self.box[2:], self.box[:2])
+        points = np.where((self.mirror, self.flip), 1 - points, points)
+        return points[..., ::-1] if self.transpose else points
 
     def frame(self) -> np.ndarray:
         """The (2, 3) affine map from the region to the canvas, each running from -1 to 1."""

@@ -80,7 +80,7 @@ def classification_score(
     return right / len(real)
 
 
-def _shifted(crops: Rows, index: int, step: int, random: np.random.Generator) -> Example:
+def _shifted(crops: Rows, index: int, position: int, random: np.random.Generator) -> Example:
     """Not a closure, because worker processes receive it by pickle."""
     pixels, row = _example(crops[index])
     left, top = random.integers(2 * SHIFT + 1, size=2)

@@ -94,10 +94,10 @@ class _Crops:
     keys: list[str]
     any_orientation: bool
 
-    def __call__(self, photo: int, step: int, random: np.random.Generator) -> _Crop:
+    def __call__(self, photo: int, position: int, random: np.random.Generator) -> _Crop:
         image, layout = self.photos[photo]
         region = scaled_crop(
-            image.size, CROP, (CROP, CROP), MAX_ZOOM * SIDE / CROP, self.any_orientation, random
+            image.size, CROP, (CROP, CROP), (1, MAX_ZOOM * SIDE / CROP), self.any_orientation, random
         )
         boxes = box_array(layout)
         kept = region.visible(boxes, (3 / CROP, 3 / CROP))

@@ -30,12 +30,16 @@ class Codec:
 
     @torch.no_grad()
     def decode(self, sample: Tensor) -> np.ndarray:
-        values = self.from_latents(sample * self.config.spread + self.mean)
+        values = self.from_latents(self.unscaled(sample))
         if not values.isfinite().all():
             raise BoxpaintError(
                 "The model gave a picture that is not finite. Try float32 or a lower guidance."
             )
         return ((values + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
+
+    def unscaled(self, sample: Tensor) -> Tensor:
+        """As pixels from -1 to 1, or as the autoencoder's own latents."""
+        return sample * self.config.spread + self.mean
 
     def to_latents(self, values: Tensor) -> Tensor:
         return values if self.autoencoder is None else self.autoencoder.encode(values).latent_dist.mode()

@@ -84,6 +84,8 @@ class ModelConfig(Record):
     sampling: Sampling
     # For a distilled model: the log-SNRs of its steps, which are the only ones that it knows.
     student_levels: tuple[float, ...] | None = None
+    # On the straight flow, the log-SNR whose clean estimate is the finished picture.
+    last_log_snr: float = Field(default=2, gt=-5.5, le=5.5)
 
     @model_validator(mode="before")
     @classmethod

@@ -3,6 +3,7 @@
 import numpy as np
 
 from boxpaint.layout import Layout
+from boxpaint.layout.label_map import label_map
 from boxpaint.layout.regions import Region, box_array
 from boxpaint.models.config import ModelConfig
 from boxpaint.networks.tokens import Scene
@@ -15,21 +16,32 @@ class Scenes:
         self.layout, self.config = layout, config
         self.rows = np.array([config.row(item.label) for item in layout.objects], np.int64)
         self.boxes = box_array(layout)
+        self.has_outline = np.array([item.has_outline for item in layout.objects], bool)
 
     def of(
-        self, region: Region, pixels: tuple[int, int], kept: np.ndarray | None = None, outlines: bool = True
+        self,
+        region: Region,
+        pixels: tuple[int, int],
+        kept: np.ndarray | None = None,
+        outlines: bool | np.ndarray = True,
     ) -> Scene:
-        """The region, drawn at `pixels`, with the `kept` objects: by default, all that show in it."""
+        """The region, drawn at `pixels`, with the `kept` objects: by default, all that show in it.
+
+        `outlines` says, for all of the layout's objects or for each, whether its outline is used.
+        """
+        network = self.config.network
         if kept is None:
             width, height = pixels[::-1] if region.transpose else pixels
             kept = region.visible(self.boxes, (1 / width, 1 / height))
         objects = [self.layout.objects[index] for index in kept]
-        masks = None
-        if outlines and self.config.network.masks and any(item.has_outline for item in objects):
-            cell = self.config.network.patch * self.config.codec.factor
-            masks = np.stack(
-                [region.coverage(item, (pixels[0] // cell, pixels[1] // cell)) for item in objects]
-            )
+        outlined = (self.has_outline & outlines & network.masks)[kept]
+        size = pixels[0] // self.config.factor, pixels[1] // self.config.factor
+        masks = labels = None
+        if network.label_map:
+            labels = label_map(zip(self.rows[kept].tolist(), objects, outlined, strict=True), region, size)
+        elif outlined.any():
+            grid = size[0] // network.patch, size[1] // network.patch
+            masks = np.stack([region.coverage(item, grid) for item in objects]) * outlined[:, None, None]
         # A fixed camera's small crops cut most objects, and a clipped box would squash the class's template.
-        boxes = region.boxes(self.boxes[kept], clipped=self.config.network.scenery is None)
-        return Scene(self.rows[kept], boxes, masks)
+        boxes = region.boxes(self.boxes[kept], clipped=network.scenery is None)
+        return Scene(self.rows[kept], boxes, masks, labels)

@@ -15,6 +15,7 @@ from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
 from boxpaint.diffusion.schedules import FixedLevels, Schedule, schedule_for
 from boxpaint.models.codecs import Codec
 from boxpaint.models.config import ModelConfig
+from boxpaint.networks.styles import style_of
 from boxpaint.networks.tokens import Frame, Scene, tokenize
 from boxpaint.networks.unet import Condition, LayoutUNet
 
@@ -32,7 +33,10 @@ class TrainedModel:
 
     @cached_property
     def schedule(self) -> Schedule:
-        schedule, levels = schedule_for(self.config.prediction), self.config.student_levels
+        schedule, levels = (
+            schedule_for(self.config.prediction, self.config.last_log_snr),
+            self.config.student_levels,
+        )
         return FixedLevels(schedule, levels) if levels else schedule
 
     def condition(
@@ -70,7 +74,9 @@ class TrainedModel:
         ]
 
     def nearest_view(self, picture: Image.Image) -> int:
-        """Of the scenery, if the network has any."""
+        """The style or the camera view that is most like the picture."""
+        if styles := self.network.styles:
+            return style_of(picture, styles.splits.cpu().numpy())
         if not (scenery := self.network.scenery):
             return 0
         height, width = (side * self.config.factor for side in scenery.pictures.shape[2:])

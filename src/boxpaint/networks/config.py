@@ -33,6 +33,10 @@ class NetworkConfig(Record):
     patch: PositiveInt = 1
     painted: bool = False
     masks: bool = False
+    # Masks and boxes enter as a label map at full resolution. Without it, masks enter at the patches'.
+    label_map: bool = False
+    # The number of groups of like light and colour, of which a picture's seed picks one.
+    styles: Literal[1, 2, 4, 8, 16, 32] = 1
     # "position" normalises each position alone, so that a bare or large canvas looks like a training crop.
     norm: Literal["group", "position"] = "group"
     resampling_blocks: bool = True
@@ -50,6 +54,8 @@ class NetworkConfig(Record):
             raise ValueError("head_width must divide the width of each level that has attention")
         if self.masks and not self.painted:
             raise ValueError("masks need the painted layout")
+        if self.styles > 1 and self.scenery:
+            raise ValueError("a fixed camera's views take the place of styles. Leave out styles")
         return self
 
     @property
@@ -59,7 +65,7 @@ class NetworkConfig(Record):
 
     @property
     def views(self) -> int:
-        return self.scenery[0] if self.scenery else 1
+        return self.scenery[0] if self.scenery else self.styles
 
     @property
     def max_objects(self) -> int | None:

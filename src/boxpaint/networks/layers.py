@@ -17,7 +17,12 @@ class PositionNorm(nn.LayerNorm):
     """Normalises (batch, channels, height, width) over channels. Fastest on channels-last tensors."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        if not x.is_cuda:
+            return super().forward(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        # CUDA's autocast would give float32, which doubles the memory traffic up to the next convolution.
+        with torch.autocast("cuda", enabled=False):
+            weight, bias = self.weight.to(x.dtype), self.bias.to(x.dtype)
+            return F.layer_norm(x.permute(0, 2, 3, 1), weight.shape, weight, bias).permute(0, 3, 1, 2)
 
 
 class SequenceNorm(nn.GroupNorm):

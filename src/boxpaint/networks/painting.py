@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from boxpaint.layout.label_map import PLANES
 from boxpaint.networks.config import NetworkConfig
 from boxpaint.networks.tokens import Tokens
 
@@ -15,7 +16,9 @@ class LayoutPainter(nn.Module):
         super().__init__()
         self.templates = nn.Embedding(config.class_rows, WAVES * WAVES * config.width)
         nn.init.normal_(self.templates.weight, std=0.1)
-        if config.masks:
+        if config.label_map:
+            self.stem = nn.Conv2d(PLANES, config.width, config.patch, stride=config.patch, bias=False)
+        elif config.masks:
             self.mask_colors = nn.Embedding(config.class_rows, 2 * config.width)
             nn.init.normal_(self.mask_colors.weight, std=0.3)
 
@@ -33,7 +36,12 @@ class LayoutPainter(nn.Module):
             outside = (box - inside) * inside.flatten(2).any(-1)[..., None, None]
             colors = self.mask_colors(rows).unflatten(-1, (2, -1))
             paint = paint + torch.einsum("bnkhw,bnkc->bhwc", torch.stack([inside, outside], dim=2), colors)
-        return paint.permute(0, 3, 1, 2)
+        paint = paint.permute(0, 3, 1, 2)
+        if tokens.label_maps is not None:
+            bits = 2 ** torch.arange(PLANES, dtype=torch.int32, device=paint.device)
+            planes = (tokens.label_maps[..., None] & bits).bool().to(paint.dtype)
+            paint = paint + self.stem(planes.permute(0, 3, 1, 2))
+        return paint
 
 
 def mean_waves(start: Tensor, end: Tensor, cells: int) -> Tensor:

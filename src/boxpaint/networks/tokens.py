@@ -18,10 +18,11 @@ class Scene:
     rows: np.ndarray  # (objects,) rows of the class table
     boxes: np.ndarray  # (objects, 4) x0, y0, x1, y1 in fractions of the window
     masks: np.ndarray | None = None  # (objects, height, width) coverage of each patch; all 0 for a plain box
+    label_map: np.ndarray | None = None  # (height, width) at the network's input
 
 
 class Frame(NamedTuple):
-    """Where a window lies, for a network with scenery."""
+    """Where a window lies, and which camera view or style it shows."""
 
     affine: np.ndarray = np.eye(2, 3, dtype=np.float32)  # from the window to its canvas, each from -1 to 1
     view: int = 0
@@ -36,11 +37,10 @@ class Tokens(NamedTuple):
     masks: Tensor | None  # (batch, slots, height, width)
     frames: Tensor  # (batch, 2, 3)
     views: Tensor  # (batch,)
+    label_maps: Tensor | None  # (batch, height, width)
 
     def to(self, device: torch.device) -> "Tokens":
-        masks = None if self.masks is None else self.masks.to(device)
-        rows, boxes, used, frames, views = (part.to(device) for part in (*self[:3], *self[4:]))
-        return Tokens(rows, boxes, used, masks, frames, views)
+        return Tokens._make(None if part is None else part.to(device) for part in self)
 
 
 def tokenize(scenes: Sequence[Scene | None], config: NetworkConfig, frames: Sequence[Frame] = ()) -> Tokens:
@@ -50,7 +50,7 @@ def tokenize(scenes: Sequence[Scene | None], config: NetworkConfig, frames: Sequ
     rows = np.full((len(scenes), slots), padding_row, np.int64)
     boxes = np.zeros((len(scenes), slots, 4), np.float32)
     used = np.zeros((len(scenes), slots), bool)
-    masks = None
+    masks = label_maps = None
     rows[:, 0], boxes[:, 0], used[:, 0] = 0, (0, 0, 1, 1), True
     for index, scene in enumerate(scenes):
         if scene is None:
@@ -63,6 +63,10 @@ def tokenize(scenes: Sequence[Scene | None], config: NetworkConfig, frames: Sequ
             if masks is None:
                 masks = np.zeros((len(scenes), slots, *scene.masks.shape[1:]), np.float32)
             masks[objects] = scene.masks
+        if scene.label_map is not None:
+            if label_maps is None:
+                label_maps = np.zeros((len(scenes), *scene.label_map.shape), np.int32)
+            label_maps[index] = scene.label_map
     affines, views = zip(*(frames or [Frame()] * len(scenes)), strict=True)
     return Tokens(
         torch.from_numpy(rows),
@@ -71,4 +75,5 @@ def tokenize(scenes: Sequence[Scene | None], config: NetworkConfig, frames: Sequ
         None if masks is None else torch.from_numpy(masks),
         torch.from_numpy(np.stack(affines)),
         torch.tensor(views),
+        None if label_maps is None else torch.from_numpy(label_maps),
     )

@@ -14,6 +14,7 @@ from boxpaint.networks.fusion import LayoutFusion
 from boxpaint.networks.layers import Resample, Resampling, ResidualBlock, image_norm, zeroed
 from boxpaint.networks.painting import LayoutPainter
 from boxpaint.networks.scenery import Scenery
+from boxpaint.networks.styles import Styles
 from boxpaint.networks.tokens import Tokens
 
 
@@ -35,6 +36,7 @@ class LayoutUNet(nn.Module):
         self.fusion = LayoutFusion(config)
         self.painter = LayoutPainter(config) if config.painted else None
         self.scenery = Scenery(config) if config.scenery else None
+        self.styles = Styles(config) if config.styles > 1 else None
         self.time_in = nn.Linear(width, 4 * width)
         self.time_out = nn.Linear(4 * width, 4 * width)
         self.stem = nn.Conv2d(patch_channels, width, 3, padding=1)
@@ -91,7 +93,7 @@ class LayoutUNet(nn.Module):
         if self.scenery:
             paint = self.scenery(scenery) + (0 if paint is None else paint)
         return Condition(
-            self.fusion.summary(layout.tokens[:, 0]),
+            self.fusion.summary(layout.tokens[:, 0]) + (self.styles(tokens.views) if self.styles else 0),
             paint,
             scenery,
             [layer.layout_terms(layout, tokens.used, patches[layer.factor]) for layer in self.attentions],

@@ -23,14 +23,14 @@ def scaled_crop(
     photo: tuple[int, int],
     side: float,
     shape: tuple[int, int],
-    max_zoom: float,
+    zooms: tuple[float, float],
     any_orientation: bool,
     random: np.random.Generator,
 ) -> Region:
-    """A crop of `shape` from the photo scaled to the area of a square of `side`, and zoomed in a little."""
+    """A crop of `shape` from the photo scaled to the area of a square of `side`, and zoomed a little."""
     mirror, flip, transpose = random.random(3) < (0.5, 0.5 * any_orientation, 0.5 * any_orientation)
     width, height = shape[::-1] if transpose else shape
-    scale = side / math.sqrt(photo[0] * photo[1]) * max_zoom ** random.random()
+    scale = side / math.sqrt(photo[0] * photo[1]) * zooms[0] * (zooms[1] / zooms[0]) ** random.random()
     scale = max(scale, width / photo[0], height / photo[1])
     box = _placed(width / scale / photo[0], height / scale / photo[1], random)
     return Region(box, bool(mirror), bool(flip), bool(transpose))

@@ -1,20 +1,23 @@
 """The order of the data, which resumes from the step alone."""
 
-from collections.abc import Callable, Iterator
+import pickle
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
-from signal import SIG_IGN, SIGINT, signal
+from signal import SIG_IGN, SIGINT, SIGTERM, getsignal, signal
 from typing import Generic, TypeVar
 
 import numpy as np
+import torch
+from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from boxpaint.seeding import Purpose, stream
 
 Example = TypeVar("Example")
-# From a photo's index, the step and the example's own random stream.
+# From a photo's index, the example's position in the whole run, and its own random stream.
 MakeExample = Callable[[int, int, np.random.Generator], Example]
 
 
@@ -36,23 +39,28 @@ class Batches(Dataset, Generic[Example]):
         ):
             epoch, offset = divmod(position, self.photos)
             photo = int(_shuffled(self.photos, self.seed, epoch)[offset])
-            examples.append(self.make(photo, step, stream(self.seed, Purpose.EXAMPLE, position)))
+            examples.append(self.make(photo, position, stream(self.seed, Purpose.EXAMPLE, position)))
         return examples
 
-    def starting_at(self, step: int, workers: int) -> Iterator[list[Example]]:
+    def starting_at(self, step: int, workers: int) -> Generator[list[Example]]:
+        """Close it when done, which ends the workers."""
         if not workers:
-            return self._from_a_thread(step)
+            yield from self._from_a_thread(step)
+            return
+        # Where this process handles a signal to finish its step and save, the workers must outlive it.
+        ignored = [number for number in (SIGINT, SIGTERM) if callable(getsignal(number))]
         loader = DataLoader(
             self,
             None,
             sampler=count(step),
             num_workers=workers,
-            collate_fn=list,
-            worker_init_fn=_ignore_ctrl_c,
+            collate_fn=_packed,
+            worker_init_fn=partial(_ignore_signals, ignored),
         )
-        return iter(loader)
+        for packed in loader:
+            yield pickle.loads(packed.numpy())
 
-    def _from_a_thread(self, first: int) -> Iterator[list[Example]]:
+    def _from_a_thread(self, first: int) -> Generator[list[Example]]:
         """One step ahead. Pillow and PyTorch both let go of the interpreter while they work."""
         with ThreadPoolExecutor(1) as thread:
             coming = thread.submit(self.__getitem__, first)
@@ -66,6 +74,11 @@ def _shuffled(photos: int, seed: int, epoch: int) -> np.ndarray:
     return stream(seed, Purpose.ORDER, epoch).permutation(photos)
 
 
-def _ignore_ctrl_c(worker: int) -> None:
-    """The loop finishes its step before it saves, so it needs its workers a moment longer."""
-    signal(SIGINT, SIG_IGN)
+def _packed(examples: object) -> Tensor:
+    """One tensor travels through shared memory, where arrays would squeeze through a pipe."""
+    return torch.frombuffer(bytearray(pickle.dumps(examples, 5)), dtype=torch.uint8)
+
+
+def _ignore_signals(numbers: Sequence[int], worker: int) -> None:
+    for number in numbers:
+        signal(number, SIG_IGN)

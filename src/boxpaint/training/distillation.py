@@ -18,7 +18,7 @@ from boxpaint.layout.regions import pixel_box
 from boxpaint.models.config import ModelConfig
 from boxpaint.models.trained import TrainedModel
 from boxpaint.networks.tokens import Scene
-from boxpaint.training.examples import Example
+from boxpaint.training.examples import Example, noise_of
 
 TEACHER_STEPS = 12, 24
 # Below 1, the noisy steps are longer, and the last one, which draws all fine detail, is short.
@@ -30,7 +30,7 @@ OBJECT_SHARE, MOST_WEIGHT = 0.05, 10
 def stretches(teacher: ModelConfig, passes: int) -> list[list[float]]:
     """For each step of the student, the log-SNRs at which the teacher is evaluated."""
     steps = int(np.clip(teacher.sampling.steps, *TEACHER_STEPS))
-    levels = [level.log_snr for level in schedule_for(teacher.prediction).levels(steps)]
+    levels = [level.log_snr for level in schedule_for(teacher.prediction, teacher.last_log_snr).levels(steps)]
     edges = (round(steps * (index / passes) ** SPACING) for index in range(passes + 1))
     return [levels[start:end] for start, end in pairwise(edges)]
 
@@ -42,7 +42,7 @@ class DistillationLoss:
 
     def __call__(self, examples: Sequence[Example]) -> Tensor:
         student, teacher, schedule = self.student, self.teacher, self.teacher.schedule
-        x = torch.from_numpy(np.stack([example.noise for example in examples])).to(student.device)
+        x = noise_of(examples, student)
         scenes, frames = [example.scene for example in examples], [example.frame for example in examples]
         draw, sampling = student.denoiser(scenes, frames, *x.shape[2:]), teacher.config.sampling
         with torch.no_grad():

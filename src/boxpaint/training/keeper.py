@@ -3,6 +3,7 @@
 import math
 import time
 from functools import cached_property
+from pathlib import Path
 from typing import cast
 
 from accelerate import Accelerator
@@ -20,6 +21,7 @@ from boxpaint.training.probe import PlacementProbe
 from boxpaint.training.run_folder import SAMPLES, RunFolder
 from boxpaint.training.settings import RunSettings
 from boxpaint.training.survey import spread_over
+from boxpaint.training.verdict import Verdict, judge_model
 
 # A sample grid is due at each tenth of the budget, or each hour...
 GRID_SHARE, GRID_LONGEST_SECONDS = 0.1, 3600
@@ -27,6 +29,8 @@ GRID_SHARE, GRID_LONGEST_SECONDS = 0.1, 3600
 GRID_SHORTEST_SECONDS, GRID_COST = 30, 0.05
 # Placement is judged on this many pixels of pictures.
 JUDGED_PIXELS, MOST_JUDGED = 12 * 128**2, 48
+PROBE_PHOTOS, PROBE_OBJECTS = 400, 1500
+VERDICT_FILE = "verdict.md"
 
 
 class Keeper:
@@ -44,6 +48,8 @@ class Keeper:
         self.folder, self.settings, self.trainer, self.minutes = folder, settings, trainer, minutes
         self.accelerator = accelerator
         self.photos, self.shown = data[0], data[1] or data[0]
+        self.held_out = data[1]
+        self.verdict: Verdict | None = None
         # The shares of objects in their boxes at the last grid: in the model's pictures, and in the photos.
         self.placement: tuple[float, float] | None = None
         self.model = TrainedModel(
@@ -72,6 +78,13 @@ class Keeper:
         self._save()
         if self.trainer.finished:
             self._draw_grid()
+            if self.held_out:
+                # A run that needed no download so far needs none now.
+                losses = self.settings.losses
+                local = all(Path(name).is_dir() for name in losses.feature_networks)
+                may_download = losses.apply_at(self.trainer.step - 1) and not local
+                self.verdict = judge_model(self.model, self.photos, self.held_out, may_download)
+                write_whole(self.folder.path / VERDICT_FILE, f"{self.verdict}\n")
         for tracker in self.accelerator.trackers:
             tracker.finish()
 
@@ -83,11 +96,11 @@ class Keeper:
 
     @cached_property
     def probe(self) -> PlacementProbe:
-        return PlacementProbe(self.photos)
+        samples = spread_over(self.photos, PROBE_PHOTOS)
+        photos = ((sample.open_image((256, 256)), sample.layout) for sample in samples)
+        return PlacementProbe(self.photos.classes, photos, max(4, PROBE_OBJECTS // len(samples)))
 
-    def _record(self, placed: float | None, real: float | None) -> None:
-        if placed is None or real is None:
-            return
+    def _record(self, placed: float, real: float) -> None:
         self.placement, trainer, path = (placed, real), self.trainer, self.folder.path / "placement.csv"
         self.accelerator.log({"placement": placed}, trainer.step)
         earlier = path.read_text() if path.exists() else "step,seconds,placed,placed_in_photos\n"
@@ -101,7 +114,10 @@ class Keeper:
         layouts = layouts_for(self.model, samples)
         photos = [sample.open_image(size).resize(size, Image.Resampling.LANCZOS) for sample in samples]
         pictures = sample_pictures(self.model, layouts, views=self.model.views_of(samples))
-        self._record(self.probe.placed(layouts, pictures), self.probe.placed(layouts, photos))
+        if self.held_out and any(layout.objects for layout in layouts):
+            self._record(
+                *(float(self.probe.recognised(layouts, images).mean()) for images in (pictures, photos))
+            )
         shown = slice(0, COLUMNS * (stride := max(1, len(samples) // COLUMNS)), stride)
         grid = sample_grid(layouts[shown], photos[shown], pictures[shown])
         with replacing(self.folder.path / SAMPLES / f"{self.trainer.step:07d}.png") as file:

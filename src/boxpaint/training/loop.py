@@ -3,7 +3,8 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Generic
 
@@ -25,6 +26,8 @@ class Task(Generic[Example]):
     make_example: MakeExample[Example]
     # The mean over the examples.
     loss: Callable[[Sequence[Example]], Tensor]
+    # It learns from the same backward pass, by an optimiser of its own, and is no part of the model.
+    discriminator: nn.Module | None = None
 
 
 class Trainer(Generic[Example]):
@@ -34,6 +37,10 @@ class Trainer(Generic[Example]):
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
         matrix_dtype = torch.bfloat16 if machine.dtype == torch.bfloat16 else torch.float32
         self.optimizers = settings.optimizers(self.network, matrix_dtype)
+        self.discriminator = (task.discriminator or nn.Module()).to(machine.device)
+        self.trained = nn.ModuleList([self.network, self.discriminator])
+        if task.discriminator:
+            self.optimizers.append(settings.discriminator_optimizer(task.discriminator))
         self.scaler = torch.GradScaler(machine.device.type, enabled=machine.dtype == torch.float16)
         self.micro_batch = machine.micro_batch or settings.batch_size
         self.losses: list[float] = []
@@ -49,16 +56,19 @@ class Trainer(Generic[Example]):
     def step(self) -> int:
         return len(self.losses)
 
-    def run(self, budget: Budget) -> Iterator[float]:
+    def run(self, budget: Budget) -> Generator[float]:
         """Yields the share of the budget used after each step. Set `stop_requested` to end early."""
-        progress = budget.progress(self.step, self.seconds)
-        if self.finished and progress < 1:
+        if self.finished and budget.progress(self.step, self.seconds) < 1:
             self.warmup_start = self.step
         share = self.machine.share
         order = Batches(
             self.task.make_example, self.task.photos, self.settings.batch_size, self.settings.seed, *share
         )
-        batches = order.starting_at(self.step, self.machine.workers)
+        with closing(order.starting_at(self.step, self.machine.workers)) as batches:
+            yield from self._steps(batches, budget)
+
+    def _steps(self, batches: Iterator[list[Example]], budget: Budget) -> Iterator[float]:
+        progress = budget.progress(self.step, self.seconds)
         clock, stop = time.perf_counter(), False
         while progress < 1 and not stop:
             asked = time.perf_counter()
@@ -78,7 +88,7 @@ class Trainer(Generic[Example]):
     def _backward(self, examples: Sequence[Example]) -> float:
         """Accumulates this process's share of the gradient, in smaller pieces if memory runs out."""
         while True:
-            self.network.zero_grad()
+            self.trained.zero_grad()
             key = self.step, self.machine.share[0]
             torch.manual_seed(stream(self.settings.seed, Purpose.STEP, *key).integers(2**32))  # For dropout.
             try:
@@ -102,7 +112,7 @@ class Trainer(Generic[Example]):
 
     def _agree(self, loss: float, elapsed: float) -> tuple[float, float, bool]:
         """Sums gradients over processes once a step, so each may split its share in its own way."""
-        weights = [weight for weight in self.network.parameters() if weight.requires_grad]
+        weights = [weight for weight in self.trained.parameters() if weight.requires_grad]
         gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
         processes = self.machine.share[1]
         facts = torch.tensor([loss, elapsed / processes, self.stop_requested])
@@ -122,21 +132,25 @@ class Trainer(Generic[Example]):
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
         norm = nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.gradient_clip or math.inf)
-        # In float16 an overflowed gradient is routine: the scaler skips the step and lowers its scale.
-        if not math.isfinite(loss) or not (norm.isfinite() or self.scaler.is_enabled()):
+        others = nn.utils.get_total_norm(
+            [weight.grad for weight in self.discriminator.parameters() if weight.grad is not None]
+        )
+        overflowed = not (norm + others).isfinite()
+        # In float16 an overflowed gradient is routine: the step is skipped, and the scaler lowers its scale.
+        if not math.isfinite(loss) or (overflowed and not self.scaler.is_enabled()):
             raise BoxpaintError(
                 f"The loss or its gradient is not finite at step {self.step + 1}."
                 " The last checkpoint is intact. Resume with --dtype float32,"
                 " or start a run with a lower learning_rate."
             )
-        for optimizer in self.optimizers:
+        # Clipping spreads an overflow to every gradient, so all optimisers skip the step together.
+        for optimizer in [] if overflowed else self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = rate
-            self.scaler.step(optimizer)
+                group["lr"] = rate * group.get("rate_share", 1)
+            optimizer.step()
         self.scaler.update()
         share = 1 - self.settings.ema_decay(self.step)
-        for average, weight in zip(self.average.parameters(), self.network.parameters(), strict=True):
-            average.lerp_(weight, share)
+        torch._foreach_lerp_(list(self.average.parameters()), list(self.network.parameters()), share)
         for kept, buffer in zip(self.average.buffers(), self.network.buffers(), strict=True):
             kept.copy_(buffer)
 
@@ -144,6 +158,7 @@ class Trainer(Generic[Example]):
         return {
             "network": self.network.state_dict(),
             "average": self.average.state_dict(),
+            "discriminator": self.discriminator.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "scaler": self.scaler.state_dict(),
             "losses": torch.tensor(self.losses),
@@ -155,7 +170,10 @@ class Trainer(Generic[Example]):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.network.load_state_dict(state["network"])
         self.average.load_state_dict(state["average"])
-        for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
+        # A discriminator is new if the run has just been extended to the step at which it starts.
+        if state.get("discriminator") and self.task.discriminator:
+            self.discriminator.load_state_dict(state["discriminator"])
+        for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=False):
             optimizer.load_state_dict(saved)
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])

@@ -1,7 +1,7 @@
 """The two recipes' losses. Each gives one value an example."""
 
 import math
-from collections.abc import Callable
+from statistics import NormalDist
 from typing import Protocol
 
 import numpy as np
@@ -10,27 +10,31 @@ from torch import Tensor
 
 from boxpaint.diffusion.schedules import TIME_SCALE, LinearBetas, StraightFlow
 
-# From a noisy batch and its model times to the network's raw output.
-Predict = Callable[[Tensor, Tensor], Tensor]
-
 
 class Objective(Protocol):
-    def draw_time(self, random: np.random.Generator) -> float: ...
+    def time_at(self, quantile: float) -> float:
+        """The model time below which this share of the training examples lie."""
 
-    def loss(self, predict: Predict, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor: ...
+    def noisy(self, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor: ...
+
+    def error(self, output: Tensor, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+        """Of the network's raw output for the noisy sample."""
 
 
 class CleanPrediction:
     # The weight is that of flow matching, 1 / t², but stops growing below this t.
     WEIGHT_FLOOR = 0.2
+    # How the logit of t is spread in training.
+    LOGITS = NormalDist(1.2, 1.7)
 
-    def draw_time(self, random: np.random.Generator) -> float:
-        return StraightFlow().at(-random.normal(StraightFlow.LOGIT_MEAN, StraightFlow.LOGIT_SPREAD)).time
+    def time_at(self, quantile: float) -> float:
+        return StraightFlow().at(-self.LOGITS.inv_cdf(min(max(quantile, 1e-9), 1 - 1e-9))).time
 
-    def loss(self, predict: Predict, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
-        t = time / TIME_SCALE
-        estimate = predict(clean.lerp(noise, t[:, None, None, None]), time)
-        return _mean((estimate - clean).square()) / t.clamp(min=self.WEIGHT_FLOOR).square()
+    def noisy(self, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+        return clean.lerp(noise, time[:, None, None, None] / TIME_SCALE)
+
+    def error(self, output: Tensor, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+        return _mean((output - clean).square()) / (time / TIME_SCALE).clamp(min=self.WEIGHT_FLOOR).square()
 
 
 class HybridLoss:
@@ -52,18 +56,24 @@ class HybridLoss:
         )
         self.table = torch.tensor(np.stack(columns), dtype=torch.float32)
 
-    def draw_time(self, random: np.random.Generator) -> float:
-        return float(random.integers(TIME_SCALE))
+    def time_at(self, quantile: float) -> float:
+        return float(int(quantile * TIME_SCALE))
 
-    def loss(self, predict: Predict, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
-        squared_error, variational = self.terms(predict, clean, noise, time)
+    def noisy(self, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+        alpha, sigma, *_ = self._row(time)
+        return alpha * clean + sigma * noise
+
+    def error(self, output: Tensor, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+        squared_error, variational = self.terms(output, clean, noise, time)
         return squared_error + variational
 
-    def terms(self, predict: Predict, clean: Tensor, noise: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
+    def _row(self, time: Tensor) -> Tensor:
+        return self.table.to(time.device)[:, time.long(), None, None, None]
+
+    def terms(self, output: Tensor, clean: Tensor, noise: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
         """The squared error, and the variational term in bits per dimension."""
-        row = self.table.to(time.device)[:, time.long(), None, None, None]
-        alpha, sigma, mean_gain, log_beta, log_posterior = row
-        predicted, *variance = predict(alpha * clean + sigma * noise, time).split(clean.shape[1], dim=1)
+        _, _, mean_gain, log_beta, log_posterior = self._row(time)
+        predicted, *variance = output.split(clean.shape[1], dim=1)
         squared_error = _mean((predicted - noise).square())
         if not variance:
             return squared_error, torch.zeros_like(squared_error)

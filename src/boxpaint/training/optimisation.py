@@ -12,6 +12,7 @@ from boxpaint.validation import Record
 
 # Layers that meet pixels, boxes or time directly: their matrices are not hidden ones, so Muon leaves them.
 OUTER_LAYERS = ("stem", "head", "time_in", "box_map")
+DISCRIMINATOR_RATE_SHARE = 0.5
 
 
 class Optimisation(Record):
@@ -49,6 +50,10 @@ class Optimisation(Record):
             return [torch.optim.AdamW(rest, weight_decay=self.weight_decay)]
         muon = Muon(hidden, self.learning_rate, self.weight_decay, dtype)
         return [muon, torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0)]
+
+    def discriminator_optimizer(self, discriminator: nn.Module) -> torch.optim.Optimizer:
+        group = {"params": discriminator.parameters(), "rate_share": DISCRIMINATOR_RATE_SHARE}
+        return torch.optim.AdamW([group], betas=(0.0, 0.99))
 
 
 class Budget(Record):

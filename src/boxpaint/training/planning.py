@@ -24,6 +24,8 @@ def plan(
         raise BoxpaintError("The training photos have no objects. Check the labels with `boxpaint inspect`.")
     recipe, budget = _recipe(request, init), budget or _default_budget(request)
     brief = Brief(request, data, facts, init.config if init else None, budget, device)
+    if (request.passes or recipe == "paper") and request.losses not in ({}, {"feature_networks": []}):
+        raise BoxpaintError("losses: these belong to `train` with the default recipe. Leave them out.")
     if request.passes:
         draft = student.draft(brief, request.passes)
     else:

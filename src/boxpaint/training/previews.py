@@ -39,9 +39,12 @@ def sample_pictures(
         sampling = sampling.changed(sampler="multistep", steps=min(sampling.steps, 12))
     boxes_only = config.layering.changed(layered=0)
     pictures: dict[int, np.ndarray] = {}
-    for view in set(views) or {None}:
-        chosen = [index for index in range(len(layouts)) if not views or views[index] == view]
-        engine = LayoutEngine(model, grid, sampling, Frame(view=view or 0))
+    # Layouts without a view of their own take turns through the model's styles.
+    given = views or [None] * len(layouts)
+    shown = [5 * index % config.network.views if view is None else view for index, view in enumerate(given)]
+    for view in set(shown):
+        chosen = [index for index in range(len(layouts)) if shown[index] == view]
+        engine = LayoutEngine(model, grid, sampling, Frame(view=view))
         steps = paint(
             engine, [layouts[i] for i in chosen], boxes_only, [streams[i] for i in chosen], batch_size
         )

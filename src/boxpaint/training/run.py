@@ -4,7 +4,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -17,6 +17,7 @@ from boxpaint.jobs.folders import check_outside, locked
 from boxpaint.models.codecs import Codec
 from boxpaint.models.folder import AUTOENCODER_FOLDER, RUN_MODEL, ModelSource, find_trained_model
 from boxpaint.networks.unet import LayoutUNet
+from boxpaint.training.feature_losses import load_timm
 from boxpaint.training.keeper import Keeper
 from boxpaint.training.loop import Trainer
 from boxpaint.training.machine import Machine, set_up_machine
@@ -27,6 +28,7 @@ from boxpaint.training.run_folder import LATENTS, SAMPLES, RunFolder, changes
 from boxpaint.training.settings import Request, RunSettings, make_request
 from boxpaint.training.survey import data_digest
 from boxpaint.training.tasks import make_task
+from boxpaint.training.verdict import Verdict
 
 FilePath = str | PathLike[str]
 DEFAULT_PASSES = 3
@@ -46,6 +48,8 @@ class Report:
     progress: float
     # At the last sample grid: the share of objects in their boxes, and that share in the real photos.
     placement: tuple[float, float] | None = None
+    # Once the run is finished: how recognisable each class's drawings are.
+    verdict: Verdict | None = None
 
 
 def train(
@@ -73,7 +77,7 @@ def train(
     """Trains on `data` into the folder `out`. The same call again resumes; a larger budget extends.
 
     The keywords are the options of `boxpaint train`. `settings` are those that the run freezes: `recipe`,
-    `preset`, `size`, `seed`, `batch_size`, `any_orientation`, `autoencoder` and `init`.
+    `preset`, `size`, `seed`, `batch_size`, `any_orientation`, `feature_losses`, `autoencoder` and `init`.
     Ctrl-C saves, then raises KeyboardInterrupt.
     """
     folder, request = RunFolder(Path(out)), make_request(config, settings)
@@ -89,6 +93,10 @@ def train(
 
     with locked(folder.path, RUN_MODEL, SAMPLES, LATENTS) if leading else nullcontext():
         notes = _start_or_check(folder, request, photos, init, budget, machine) if leading else []
+        if not held_out:
+            notes.append(
+                "No photos are held out, so the samples show training layouts and nothing is scored."
+            )
         accelerator.wait_for_everyone()
         if (frozen := folder.settings()) is None:
             raise BoxpaintError(f"This machine does not see {folder.path}. Put it on a shared file system.")
@@ -102,18 +110,26 @@ def train(
             loss = fmean(trainer.losses[-100:]) if trainer.losses else None
             progress = frozen.budget.progress(trainer.step, trainer.seconds)
             return Report(
-                frozen, notes, folder.model, trainer.step, loss, trainer.seconds, progress, keeper.placement
+                frozen,
+                notes,
+                folder.model,
+                trainer.step,
+                loss,
+                trainer.seconds,
+                progress,
+                keeper.placement,
+                keeper.verdict,
             )
 
-        with _stopping_on_signals(trainer):
+        with _stopping_on_signals(trainer), closing(trainer.run(frozen.budget)) as steps_run:
             if leading:
                 on_report(report())
-                for progress in trainer.run(frozen.budget):
+                for progress in steps_run:
                     on_report(report())
                     keeper.after_step(progress)
                 keeper.finish()
             else:
-                deque(trainer.run(frozen.budget), maxlen=0)
+                deque(steps_run, maxlen=0)
         accelerator.wait_for_everyone()
     if report().progress < 1:
         raise KeyboardInterrupt
@@ -142,7 +158,11 @@ def _start_or_check(
     notes = [*data.problems, *upgrade_run(folder, data)]
     frozen = folder.settings()
     if frozen is None:
-        folder.freeze(frozen := plan(request, data, init, budget, machine.device))
+        frozen = plan(request, data, init, budget, machine.device)
+        # Before anything is frozen, so that the command can be repeated with --no-feature-losses.
+        for name in frozen.losses.feature_networks if frozen.reaches_feature_losses else ():
+            load_timm(name)
+        folder.freeze(frozen)
     else:
         differences = list(changes(frozen, request, init))
         if data_digest(data) != frozen.data_digest:

@@ -1,11 +1,12 @@
 """What a user may ask of a run, and what the run then freezes."""
 
+import sys
 from collections.abc import Mapping
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from boxpaint.documents import read_document
 from boxpaint.models.config import ModelConfig, Recipe, check_format_version
@@ -16,7 +17,8 @@ RUN_FORMAT = 3
 
 
 class Augmentation(Record):
-    # Crops are zoomed in by up to this much.
+    # Crops are zoomed by a factor in this range, as far as they still fit in the photo.
+    min_zoom: float = Field(default=1, gt=0, le=1)
     max_zoom: float = Field(default=1.5, ge=1, le=8)
     # Photos have no "up", as in microscopy: flip and turn them, besides mirroring.
     any_orientation: bool = False
@@ -30,8 +32,31 @@ class Augmentation(Record):
     cached_views: PositiveInt = 4
 
 
+class Losses(Record):
+    """The perceptual and adversarial losses. The defaults leave them out; the default recipe has its own."""
+
+    # Frozen timm networks, by Hugging Face id or folder, whose features both losses use.
+    feature_networks: tuple[str, ...] = ()
+    perceptual: float = Field(default=0.25, ge=0)
+    adversarial: float = Field(default=0.04, ge=0)
+    # The steps before this one use the denoising error alone, which is cheaper.
+    start_step: NonNegativeInt = 400
+    # The share of each batch that are the sampler's own unfinished pictures, which get these losses alone.
+    rollouts: float = Field(default=0.25, ge=0, le=0.75)
+    # A rollout need not resemble its photo, but this pull toward it keeps edges and objects in place.
+    rollout_perceptual: float = Field(default=0.25, ge=0)
+    # The share of the other examples, the least noisy first, that the two losses see.
+    share: float = Field(default=0.5, ge=0, le=1)
+    # How much of the picture's weight each class in it gets on top.
+    object_weight: float = Field(default=0.25, ge=0)
+    head_width: PositiveInt = 64
+
+    def apply_at(self, step: int) -> bool:
+        return bool(self.feature_networks) and step >= self.start_step
+
+
 class Request(Record):
-    """All optional. The last three hold any keys of their records, and override what would be picked."""
+    """All optional. The last four hold any keys of their records, and override what would be picked."""
 
     recipe: Recipe | None = None
     preset: str | None = None
@@ -44,6 +69,7 @@ class Request(Record):
     network: dict[str, Any] = Field(default_factory=dict)
     optimisation: dict[str, Any] = Field(default_factory=dict)
     augmentation: dict[str, Any] = Field(default_factory=dict)
+    losses: dict[str, Any] = Field(default_factory=dict)
 
 
 def make_request(
@@ -55,7 +81,9 @@ def make_request(
     else:
         fields = Request.checked(config or {}, "config").model_dump()
     for key, value in options.items():
-        if value is not None:
+        if key == "feature_losses":
+            fields["losses"] |= {"feature_networks": []} if value is False else {}
+        elif value is not None:
             sections = {"optimisation": Optimisation.model_fields, "augmentation": Augmentation.model_fields}
             section = next((name for name, keys in sections.items() if key in keys), None)
             (fields[section] if section else fields)[key] = (
@@ -81,6 +109,7 @@ class RunSettings(Record):
     model: ModelConfig
     optimisation: Optimisation
     augmentation: Augmentation
+    losses: Losses = Losses()
     photos: PositiveInt
     data_digest: str
 
@@ -88,3 +117,12 @@ class RunSettings(Record):
     @classmethod
     def _check_version(cls, data: Any) -> Any:
         return check_format_version(data, RUN_FORMAT)
+
+    @property
+    def reaches_feature_losses(self) -> bool:
+        """A run that ends before they start needs no download."""
+        return self.losses.apply_at((self.budget.steps or sys.maxsize) - 1)
+
+    def rollouts_at(self, step: int) -> int:
+        """How many examples of the step's batch are rollouts."""
+        return int(self.losses.rollouts * self.optimisation.batch_size) if self.losses.apply_at(step) else 0

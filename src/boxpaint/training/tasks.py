@@ -13,8 +13,10 @@ from boxpaint.models.loading import load_network
 from boxpaint.models.trained import TrainedModel
 from boxpaint.networks.unet import LayoutUNet
 from boxpaint.seeding import Purpose, stream
+from boxpaint.training.denoising import DenoisingLoss
 from boxpaint.training.distillation import DistillationLoss
-from boxpaint.training.examples import DenoisingLoss, Example, Examples
+from boxpaint.training.examples import Example, Examples
+from boxpaint.training.feature_losses import FeatureLosses
 from boxpaint.training.fine_tuning import inherit
 from boxpaint.training.loop import Task
 from boxpaint.training.settings import RunSettings
@@ -44,4 +46,12 @@ def make_task(
             (stored.shape[3] * codec.config.factor, stored.shape[2] * codec.config.factor)
         )
         stored.copy_(codec.encode(pictures[np.arange(len(stored)) % len(pictures)]))
-    return Task(network, len(data), examples, DenoisingLoss(network, codec, examples.objective, latents))
+    if network.styles:
+        network.styles.splits.copy_(torch.tensor(examples.style_splits))
+    features = None
+    if settings.reaches_feature_losses:
+        features = FeatureLosses(settings.losses, network.config.class_rows, codec.device, dtype)
+    denoising = DenoisingLoss(
+        TrainedModel(settings.model, network, codec, dtype), settings, features, latents
+    )
+    return Task(network, len(data), examples, denoising, features.heads if features else None)

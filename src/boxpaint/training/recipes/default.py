@@ -14,11 +14,15 @@ from boxpaint.models.config import ModelConfig, Sampling
 from boxpaint.training.optimisation import Optimisation
 from boxpaint.training.recipes.draft import Brief, Draft
 from boxpaint.training.scenery import CameraViews, has_fixed_camera
-from boxpaint.training.settings import Augmentation
+from boxpaint.training.settings import Augmentation, Losses
 
 # All but the smallest twentieth of objects get this many pixels a side, and the median one this many across.
 SMALL_OBJECT_PIXELS, THICKNESS_PIXELS = 10, 16
 SAMPLING = Sampling(sampler="multistep", steps=12, guidance=1.75, guided_range=(-3.5, 0))
+FEW_STEPS = Sampling(sampler="ddim", steps=4, guidance=1)
+FEW_STEPS_LAST_LOG_SNR = 0.5
+FEATURE_NETWORKS = ("timm/resnet18.a1_in1k",)
+STYLE_COUNTS, PHOTOS_PER_STYLE = (1, 2, 4, 8, 16), 25
 NETWORK = {
     "attention_factors": (4,),
     "head_width": 32,
@@ -65,20 +69,33 @@ def draft(brief: Brief) -> Draft:
         picked |= {"layout_width": tier.width, "patch": max(1, 4 // codec.factor)}
     if facts.has_outlines and (picked | request.network)["painted"]:
         picked["masks"] = True
+    if not parent and (picked | request.network)["painted"]:
+        picked["label_map"] = True
     if not parent and has_fixed_camera(brief.data):
         lengths = (_rounded(size * facts.aspect**power / codec.factor, 1) for power in (0.5, -0.5))
         picked["scenery"] = len(CameraViews(brief.data)), *lengths
+    if not parent and not (picked | request.network).get("scenery"):
+        picked["styles"] = max(
+            count for count in STYLE_COUNTS if count == 1 or count * PHOTOS_PER_STYLE <= len(brief.data)
+        )
     network = brief.network(picked, channels)
+    losses = brief.losses(Losses(feature_networks=() if codec.autoencoder else FEATURE_NETWORKS))
+    if losses.feature_networks and codec.autoencoder:
+        raise BoxpaintError(
+            "losses: feature_networks look at pixels, so a latent model takes none. Leave them out."
+        )
     if network.slots is not None or network.learned_variance:
         raise BoxpaintError("network: slots and learned_variance belong to --recipe paper. Leave them out.")
 
     # Where the scenery is known, only objects are left to learn: crops are smaller, and mostly on them.
     on_objects, window = (0.9, 0.75 * tier.window) if network.scenery else (0.5, tier.window)
     augmentation, stride = (
-        brief.augmentation(Augmentation(on_objects=on_objects)),
+        brief.augmentation(
+            Augmentation(min_zoom=0.8, max_zoom=1.35, on_objects=on_objects, unconditional=0.05)
+        ),
         network.stride * codec.factor,
     )
-    usual_side = size * math.sqrt(augmentation.max_zoom)
+    usual_side = size * math.sqrt(augmentation.min_zoom * augmentation.max_zoom)
     sides = {label: facts.object_sides.get(label_key(label)) for label in brief.classes}
     model = {
         "network": network,
@@ -92,10 +109,11 @@ def draft(brief: Brief) -> Draft:
             for label, shares in sides.items()
             if shares
         },
-        "sampling": SAMPLING,
+        "sampling": FEW_STEPS if losses.feature_networks else SAMPLING,
+        "last_log_snr": FEW_STEPS_LAST_LOG_SNR if losses.feature_networks else 2,
     }
     optimisation = brief.optimisation(Optimisation(batch_size=tier.batch_size))
-    return Draft(size, ModelConfig.checked(model, "model"), optimisation, augmentation)
+    return Draft(size, ModelConfig.checked(model, "model"), optimisation, augmentation, losses)
 
 
 def _tier(brief: Brief) -> Tier:

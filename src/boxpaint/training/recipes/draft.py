@@ -10,7 +10,7 @@ from boxpaint.models.config import CodecConfig, ModelConfig
 from boxpaint.networks.config import NetworkConfig
 from boxpaint.training.codec_fitting import fit_codec
 from boxpaint.training.optimisation import Budget, Optimisation
-from boxpaint.training.settings import Augmentation, Request
+from boxpaint.training.settings import Augmentation, Losses, Request
 from boxpaint.training.survey import Survey
 
 
@@ -19,6 +19,7 @@ class Draft(NamedTuple):
     model: ModelConfig
     optimisation: Optimisation
     augmentation: Augmentation
+    losses: Losses = Losses()
 
 
 @dataclass(frozen=True)
@@ -51,3 +52,6 @@ class Brief:
 
     def augmentation(self, picked: Augmentation) -> Augmentation:
         return Augmentation.checked(dict(picked) | self.request.augmentation, "augmentation")
+
+    def losses(self, picked: Losses) -> Losses:
+        return Losses.checked(dict(picked) | self.request.losses, "losses")
