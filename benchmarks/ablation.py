@@ -17,14 +17,14 @@ import torch
 
 import boxpaint
 from boxpaint.datasets import read_for_training, shapes
+from boxpaint.detection.metrics import DetectionMetrics
+from boxpaint.detection.shape_finder import find_shapes
 from boxpaint.jobs.generation import Generation
 from boxpaint.jobs.sources import read_source
-from boxpaint.metrics.scorecard import Scorecard
-from boxpaint.metrics.shape_finder import find_shapes
 from boxpaint.models.codecs import Codec
 from boxpaint.models.folder import find_model
 from boxpaint.models.trained import TrainedModel
-from boxpaint.rendering.orders import Options
+from boxpaint.sampling.plan import Options
 from boxpaint.training.loop import Trainer
 from boxpaint.training.machine import Machine
 from boxpaint.training.optimisation import Budget
@@ -122,7 +122,7 @@ def race(settings: dict[str, Any], longest: float) -> dict[str, float]:
     for _ in trainer.run(budget):
         if trainer.step < due and seconds + time.process_time() - started < longest:
             continue
-        seconds, card = seconds + time.process_time() - started, Scorecard(shapes.LABELS)
+        seconds, card = seconds + time.process_time() - started, DetectionMetrics(shapes.LABELS)
         for layout, picture in zip(layouts, sample_pictures(model, layouts, 16), strict=True):
             card.add(layout, find_shapes(picture))
         best = max(best, card.overall()["ap50"])

@@ -18,13 +18,13 @@ from PIL import Image
 import boxpaint
 from boxpaint import Layout, LayoutObject
 from boxpaint.datasets import Dataset, read_for_training
+from boxpaint.detection.detectors import Detector, choose_detector
+from boxpaint.detection.placement import match
 from boxpaint.devices import pick_device
 from boxpaint.layout import Box
 from boxpaint.layout.depth import area
 from boxpaint.layout.drawing import draw_layout, sheet
 from boxpaint.layout.regions import areas, box_array, overlaps, pixel_box, shared_areas
-from boxpaint.metrics.judges import Judge, choose_judge
-from boxpaint.metrics.placement import match
 
 KINDS = "add", "remove", "move", "resize", "relabel"
 # A new box may cover this share of another, or be covered by as much.
@@ -64,7 +64,7 @@ def somewhere(like: Box, others: np.ndarray, gap: float, random: np.random.Gener
 
 
 def trials(
-    kind: str, data: Dataset, judge: Judge, gap: float, random: np.random.Generator
+    kind: str, data: Dataset, judge: Detector, gap: float, random: np.random.Generator
 ) -> Iterator[Trial]:
     """Each class that a photo shows is as likely to be picked."""
     sides: dict[str, list[float]] = {}
@@ -132,7 +132,7 @@ def with_real_object(trial: Trial, data: Dataset, random: np.random.Generator) -
     return pasted
 
 
-def outcome(trial: Trial, edited: Image.Image, judge: Judge) -> tuple[bool, bool]:
+def outcome(trial: Trial, edited: Image.Image, judge: Detector) -> tuple[bool, bool]:
     """Whether the new object is there, and whether the old one is gone."""
     result = match(trial.target, judge.detect(edited))
     there = trial.new is None or any(one.found for one in result.verdicts if one.item == trial.new)
@@ -165,7 +165,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     data, pipe = boxpaint.read_dataset(arguments.data, arguments.split), boxpaint.load(arguments.model)
-    judge = choose_judge(
+    judge = choose_detector(
         None, data.classes, lambda: read_for_training(arguments.data)[0], 1200, pick_device(None), print
     )
     print("| Edit | Did what was asked | New object missing | Old object left |\n|---|---|---|---|")

@@ -9,8 +9,8 @@ from PIL import Image
 
 import boxpaint
 from boxpaint import Layout
-from boxpaint.metrics.placement import Placement
-from boxpaint.metrics.shape_finder import find_shapes
+from boxpaint.detection.placement import Placement
+from boxpaint.detection.shape_finder import find_shapes
 
 VARIANTS = {
     "The caption alone": {"layered": 0},

@@ -13,8 +13,8 @@ import torch
 from PIL import Image
 
 import boxpaint
+from boxpaint.detection.fcos import BACKBONE
 from boxpaint.layout.drawing import sheet
-from boxpaint.metrics.detector import BACKBONE
 from boxpaint.training.survey import spread_over
 
 SIZE = 128, 128

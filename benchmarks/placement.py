@@ -13,13 +13,13 @@ import boxpaint
 from boxpaint import Layout
 from boxpaint.cli.console import ProgressBar
 from boxpaint.datasets import read_for_training
+from boxpaint.detection.detectors import Detector, trained_detector
+from boxpaint.detection.placement import Placement
 from boxpaint.devices import pick_device
 from boxpaint.layout import label_key
-from boxpaint.metrics.judges import Judge, trained_judge
-from boxpaint.metrics.placement import Placement
 
 
-def row(name: str, judge: Judge, layouts: Iterable[Layout], images: Iterable[Image.Image]) -> str:
+def row(name: str, judge: Detector, layouts: Iterable[Layout], images: Iterable[Image.Image]) -> str:
     score, pictures = Placement(), 0
     for layout, image in zip(layouts, images, strict=True):
         score.add(layout, judge.detect(image))
@@ -38,7 +38,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     with ProgressBar() as bar:
-        detector = trained_judge(read_for_training(arguments.data)[0], 1200, pick_device(None), bar.update)
+        detector = trained_detector(read_for_training(arguments.data)[0], 1200, pick_device(None), bar.update)
     pipe = boxpaint.load(arguments.model)
     real = boxpaint.read_dataset(arguments.data, arguments.split)
     layouts = [sample.layout.changed(size=None) for sample in real]

@@ -11,7 +11,7 @@ import boxpaint
 from boxpaint.jobs.generation import Generation
 from boxpaint.jobs.sources import read_source
 from boxpaint.models.folder import find_model
-from boxpaint.rendering.orders import Options
+from boxpaint.sampling.plan import Options
 
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "`--preset paper --guidance 1.75`": ("cells", {"preset": "paper", "guidance": 1.75}),

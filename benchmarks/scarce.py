@@ -19,10 +19,10 @@ from PIL import Image, ImageDraw, ImageFilter
 import boxpaint
 from boxpaint.datasets import Dataset, Sample
 from boxpaint.datasets.writers import write_coco
+from boxpaint.detection.fcos import OPTIMISATION, FcosDetector
+from boxpaint.detection.metrics import DetectionMetrics
 from boxpaint.devices import pick_device
 from boxpaint.layout.regions import pixel_box
-from boxpaint.metrics.detector import OPTIMISATION, Detector
-from boxpaint.metrics.scorecard import Scorecard
 from boxpaint.synthesis.layouts import LayoutSampler
 from boxpaint.training.machine import lone_machine
 
@@ -77,9 +77,9 @@ def training_set(arm: str, data: Path, out: Path, ids: Path, repeats: int) -> Da
     return replace(real, entries=real.entries * repeats + made.entries)
 
 
-def trained(photos: Dataset, steps: int, seed: int, path: Path) -> Detector:
+def trained(photos: Dataset, steps: int, seed: int, path: Path) -> FcosDetector:
     torch.manual_seed(seed)
-    detector, device = Detector(list(photos.classes), pretrained=True), pick_device(None)
+    detector, device = FcosDetector(list(photos.classes), pretrained=True), pick_device(None)
     if not path.exists():
         # As detectors' trainers do, the backbone's first stage stays as it is.
         for name in ("conv1", "bn1", "layer1"):
@@ -91,8 +91,8 @@ def trained(photos: Dataset, steps: int, seed: int, path: Path) -> Detector:
     return detector.to(device)
 
 
-def scores(detector: Detector, photos: Dataset) -> dict[str, float]:
-    card = Scorecard(detector.labels)
+def scores(detector: FcosDetector, photos: Dataset) -> dict[str, float]:
+    card = DetectionMetrics(detector.labels)
     for sample in photos:
         card.add(sample.layout, detector.detect(sample.open_image()))
     by_class = {label: figures["ap"] for label, figures in card.by_class().items()}

@@ -20,9 +20,9 @@ from PIL import Image
 from transformers.models.auto.modeling_auto import MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING_NAMES
 
 from boxpaint import BoxpaintError, Layout
+from boxpaint.detection.placement import Detection, Placement
 from boxpaint.files import write_whole
 from boxpaint.layout import label_key
-from boxpaint.metrics.placement import Detection, Placement
 
 SIDE = 512
 # Gives the layout's objects that the detector has a name for, and what it finds.

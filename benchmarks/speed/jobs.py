@@ -17,8 +17,8 @@ from pycocotools.cocoeval import COCOeval
 from timing import seconds, table
 
 import boxpaint
-from boxpaint.metrics.placement import Detection
-from boxpaint.metrics.precision import AveragePrecision
+from boxpaint.detection.placement import Detection
+from boxpaint.detection.precision import AveragePrecision
 from boxpaint.training.keeper import Keeper
 
 STEPS = 25

@@ -6,8 +6,8 @@ from PIL import Image
 from timing import crowded, seconds, table
 
 import boxpaint
-from boxpaint.metrics.placement import Placement
-from boxpaint.metrics.shape_finder import find_shapes
+from boxpaint.detection.placement import Placement
+from boxpaint.detection.shape_finder import find_shapes
 from boxpaint.models.folder import BUNDLED
 
 

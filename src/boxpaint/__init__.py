@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from boxpaint.datasets import read_dataset
     from boxpaint.layout import Layout, LayoutObject
     from boxpaint.metrics.evaluation import evaluate
-    from boxpaint.rendering.pipeline import Pipeline, load
+    from boxpaint.pipeline import Pipeline, load
     from boxpaint.synthesis.job import synthesize
     from boxpaint.training.run import distill, train
 
@@ -36,11 +36,11 @@ if sys.platform == "linux":
 _HOMES = {
     "Layout": "layout",
     "LayoutObject": "layout",
-    "Pipeline": "rendering.pipeline",
+    "Pipeline": "pipeline",
     "distill": "training.run",
     "evaluate": "metrics.evaluation",
     "synthesize": "synthesis.job",
-    "load": "rendering.pipeline",
+    "load": "pipeline",
     "read_dataset": "datasets",
     "train": "training.run",
 }

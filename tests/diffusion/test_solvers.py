@@ -124,7 +124,7 @@ def test_ancestral_matches_diffusers(learned):
             else noise_model(x, time)
         )
         x = scheduler.step(output, time, x, generator=theirs).prev_sample
-    denoiser = as_denoiser if learned else lambda x, level: Estimate(as_denoiser(x, level).clean)
+    denoiser = as_denoiser if learned else lambda x, level: Estimate(as_denoiser(x, level).x0)
     sample = result(
         ancestral, denoiser, LinearBetas(), STEPS, X, lambda: torch.randn(X.shape, generator=ours)
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import boxpaint
-from boxpaint.rendering.pipeline import Pipeline
+from boxpaint.pipeline import Pipeline
 
 JOBS = ["generate layout.json -n 3 -o out", "synth data -n 3 -o out --format yolo --merge"]
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 import boxpaint
-from boxpaint.rendering.record import read_record
+from boxpaint.sampling.record import read_record
 
 
 def make_old(folder=Path("out")):

@@ -17,7 +17,7 @@ import boxpaint
 from boxpaint.datasets import Sample
 from boxpaint.datasets.coco_names import COCO_STUFF_NAMES
 from boxpaint.datasets.writers import write_coco
-from boxpaint.metrics import judges as detectors
+from boxpaint.detection import detectors
 from boxpaint.metrics.comparison import compare_with_paper
 from boxpaint.metrics.features import FeatureNetwork
 
@@ -148,7 +148,7 @@ def test_the_report_states_its_protocol_and_what_is_wrong(run_cli, pets, judges,
     monkeypatch.setattr(
         FeatureNetwork, "__call__", lambda self, images: seen.append(len(images)) or run(self, images)
     )
-    monkeypatch.setattr(detectors.Detector, "fit", None)
+    monkeypatch.setattr(detectors.FcosDetector, "fit", None)
     assert json.loads(run_cli(*command, "--json")[1])["metrics"] == report["metrics"] and seen == [3]
     Image.new("RGB", (32, 32)).save(pets[3] / "images/val/0.png")
     assert "Diversity Score" in run_cli(*command)[1] and seen == [3, 3, 2]

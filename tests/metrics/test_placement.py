@@ -3,8 +3,8 @@ import torch
 
 import boxpaint
 from boxpaint import Layout
-from boxpaint.metrics.detector import Detector
-from boxpaint.metrics.placement import Detection, Placement
+from boxpaint.detection.fcos import FcosDetector
+from boxpaint.detection.placement import Detection, Placement
 from boxpaint.training.machine import lone_machine
 
 BOX = (0.0, 0.0, 0.4, 0.4)
@@ -30,7 +30,7 @@ def test_each_detection_places_one_object_of_its_class():
 
 def test_the_detector_trains_and_answers_in_fractions(toy_data):
     torch.manual_seed(0)
-    data, detector = boxpaint.read_dataset(toy_data), Detector(["red", "blue"], pretrained=False)
+    data, detector = boxpaint.read_dataset(toy_data), FcosDetector(["red", "blue"], pretrained=False)
     before = detector.fcos.head.classification_head.cls_logits.weight.clone()
     assert list(detector.fit(data, 2, lone_machine(torch.device("cpu")))) == [0.5, 1]
     assert not torch.equal(before, detector.fcos.head.classification_head.cls_logits.weight)

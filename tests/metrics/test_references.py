@@ -14,12 +14,12 @@ from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorIncepti
 from torchvision import models
 
 from boxpaint import Layout
+from boxpaint.detection.placement import Detection
+from boxpaint.detection.precision import AveragePrecision
 from boxpaint.metrics import distributions
+from boxpaint.metrics.disk_array import DiskArray
 from boxpaint.metrics.features import load_features, pixel_tensor
 from boxpaint.metrics.perceptual import Lpips
-from boxpaint.metrics.placement import Detection
-from boxpaint.metrics.precision import AveragePrecision
-from boxpaint.metrics.rows import Rows
 
 
 def features(seed, count, width=48):
@@ -32,7 +32,7 @@ def features(seed, count, width=48):
 @pytest.mark.parametrize("counts", [(4500, 300), (23, 31)])
 def test_fid_kid_and_is_agree_with_torch_fidelity(tmp_path, counts):
     arrays = [features(seed, count) for seed, count in enumerate(counts)]
-    ours = [Rows(tmp_path / str(index), 48).write([array]) for index, array in enumerate(arrays)]
+    ours = [DiskArray(tmp_path / str(index), 48).write([array]) for index, array in enumerate(arrays)]
     theirs = [torch.from_numpy(array) for array in arrays]
     fid = metric_fid.fid_statistics_to_metric(*map(metric_fid.fid_features_to_statistics, theirs), False)
     kid = metric_kid.kid_features_to_metric(*theirs, kid_subset_size=min(counts) // 2, verbose=False)
@@ -46,7 +46,7 @@ def test_fid_kid_and_is_agree_with_torch_fidelity(tmp_path, counts):
 def test_memory_does_not_grow_with_the_features(tmp_path):
     peaks = []
     for chunks in (3, 30):
-        rows = Rows(tmp_path / str(chunks), 48).write(features(seed, 2048) for seed in range(chunks))
+        rows = DiskArray(tmp_path / str(chunks), 48).write(features(seed, 2048) for seed in range(chunks))
         tracemalloc.start()
         distributions.frechet_distance(rows, rows)
         peaks.append(tracemalloc.get_traced_memory()[1])

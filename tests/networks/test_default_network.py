@@ -7,7 +7,7 @@ from toy import NETWORK
 
 from boxpaint.networks.attention import FEW_PATCHES, attend
 from boxpaint.networks.config import NetworkConfig
-from boxpaint.networks.painting import WAVES, mean_waves
+from boxpaint.networks.rasterizer import WAVES, mean_waves
 from boxpaint.networks.tokens import Scene, tokenize
 from boxpaint.networks.unet import LayoutUNet
 from boxpaint.training.recipes import default

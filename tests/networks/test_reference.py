@@ -17,7 +17,7 @@ from boxpaint.models.loading import load_network
 from boxpaint.models.published import PUBLISHED
 from boxpaint.models.scenes import Scenes
 from boxpaint.networks.tokens import tokenize
-from boxpaint.rendering.engines import LayoutEngine
+from boxpaint.sampling.engines import LayoutEngine
 from boxpaint.training.objectives import HybridLoss
 
 EXPECTED = seeded.outputs("tiny")

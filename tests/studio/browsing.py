@@ -13,7 +13,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from boxpaint import Layout
-from boxpaint.rendering.record import read_record
+from boxpaint.sampling.record import read_record
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 expect.set_options(timeout=120_000)

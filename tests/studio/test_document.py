@@ -6,7 +6,7 @@ from PIL import Image
 from playwright.sync_api import expect
 from studio.browsing import alike, pixels, write_photo
 
-from boxpaint.rendering.record import read_record
+from boxpaint.sampling.record import read_record
 from boxpaint.studio.catalog import Catalog
 
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from studio.browsing import alike, pixels, write_photo
 
 from boxpaint import Layout
-from boxpaint.rendering.record import read_record
+from boxpaint.sampling.record import read_record
 
 LAYOUT = Layout(objects=[{"label": "WBC", "box": (0.1, 0.1, 0.5, 0.5)}])
 

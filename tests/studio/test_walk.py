@@ -9,7 +9,7 @@ import random
 import pytest
 from studio.browsing import alike, asked_for, pixels, write_photo
 
-from boxpaint.rendering.record import read_record
+from boxpaint.sampling.record import read_record
 
 ROUNDS = 2
 # The actions that one undo takes back.

@@ -13,9 +13,9 @@ from toy import TINY, write_toy_data
 
 import boxpaint
 from boxpaint import Layout
+from boxpaint.detection import detectors
+from boxpaint.detection.placement import Detection
 from boxpaint.layout.regions import box_array, overlaps
-from boxpaint.metrics import judges
-from boxpaint.metrics.placement import Detection
 from boxpaint.synthesis.checking import check_labels
 from boxpaint.synthesis.layouts import LayoutSampler
 
@@ -206,7 +206,7 @@ def test_the_check_drops_counts_and_tightens(run_cli, command, tmp_path, monkeyp
 
     asked = []
     monkeypatch.setattr(
-        judges, "choose_judge", lambda *_: judges.Judge("mock", None, ["red", "blue"], detect)
+        detectors, "choose_detector", lambda *_: detectors.Detector("mock", None, ["red", "blue"], detect)
     )
     status, _, errors = run_cli(*command("out", 6, "--check"))
     dropped = len(asked) - 6
@@ -221,7 +221,9 @@ def test_the_check_drops_counts_and_tightens(run_cli, command, tmp_path, monkeyp
     for (item,) in (sample.layout.objects for sample in data):
         assert item.label == "red" and np.abs(np.add(asked, (0, 0.02, 0, 0)) - item.box).max(1).min() < 1e-4
     monkeypatch.setattr(
-        judges, "choose_judge", lambda *_: judges.Judge("mock", None, ["red", "blue"], lambda image: [])
+        detectors,
+        "choose_detector",
+        lambda *_: detectors.Detector("mock", None, ["red", "blue"], lambda image: []),
     )
     assert "All 60 attempts" in run_cli(*command("none", 1, "--check"))[2]
 

@@ -14,7 +14,7 @@ import boxpaint
 from boxpaint import BoxpaintError
 from boxpaint.datasets import read_for_training
 from boxpaint.datasets.outlines import encode_mask
-from boxpaint.metrics.judges import trained_judge
+from boxpaint.detection.detectors import trained_detector
 from boxpaint.training.old_runs import old_digest
 from boxpaint.training.survey import data_digest
 
@@ -56,7 +56,7 @@ def test_the_detector_is_trained_again_after_a_change_at_the_end_of_a_photo(tiff
 
     def trains():
         steps, photos = [], boxpaint.read_dataset(tiffs, "train")
-        trained_judge(photos, 1, torch.device("cpu"), lambda share, text: steps.append(share))
+        trained_detector(photos, 1, torch.device("cpu"), lambda share, text: steps.append(share))
         return bool(steps)
 
     assert trains() and not trains()

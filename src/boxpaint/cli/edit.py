@@ -63,13 +63,13 @@ def edit(
     """Change a picture to match a new layout. Only what differs is redrawn."""
     given = dict(locals())
     from boxpaint.datasets.photos import open_with_alpha
+    from boxpaint.editing.plan import EditOptions, plan_edit
     from boxpaint.jobs.generation import check_picture_file
     from boxpaint.layout import Layout
     from boxpaint.models.folder import find_model, find_stored_model
     from boxpaint.models.text.source import Extras
-    from boxpaint.rendering.edits import EditOptions, plan_edit
-    from boxpaint.rendering.record import origin_of, save_picture
-    from boxpaint.rendering.visibility import describe
+    from boxpaint.sampling.record import origin_of, save_picture
+    from boxpaint.sampling.visibility import describe
 
     if out.suffix.lower() != ".png" or out.is_dir():
         raise BoxpaintError(
@@ -91,7 +91,7 @@ def edit(
     )
     plan.check(to)
 
-    from boxpaint.rendering.pipeline import Pipeline
+    from boxpaint.pipeline import Pipeline
 
     with ProgressBar() as bar:
         pipeline = Pipeline(found, device, dtype)

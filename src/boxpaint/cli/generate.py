@@ -77,7 +77,7 @@ def generate(
     from boxpaint.jobs.sources import read_source
     from boxpaint.models.folder import find_model
     from boxpaint.models.text.source import Extras
-    from boxpaint.rendering.orders import Options
+    from boxpaint.sampling.plan import Options
 
     options = Options.checked({key: given[key] for key in Options.model_fields}, "options")
     source = read_source(layouts, split=split, images=images, protocol=protocol, ids=ids)

@@ -32,7 +32,7 @@ def inspect(
 
     path = Path(target)
     if path.suffix.lower() == ".png" and not path.is_dir():
-        from boxpaint.rendering.record import read_record
+        from boxpaint.sampling.record import read_record
 
         _refuse_sheet(sheet, "a picture")
         if (record := read_record(path)) is None:

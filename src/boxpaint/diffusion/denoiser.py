@@ -21,8 +21,8 @@ class NoiseLevel(NamedTuple):
             return -math.inf
         return math.log(self.alpha / self.sigma) if self.sigma else math.inf
 
-    def noise_in(self, sample: Tensor, clean: Tensor) -> Tensor:
-        return (sample - self.alpha * clean) / self.sigma
+    def eps(self, sample: Tensor, x0: Tensor) -> Tensor:
+        return (sample - self.alpha * x0) / self.sigma
 
     def weights_toward(self, to: "NoiseLevel") -> tuple[float, float]:
         """Of the sample and of its clean estimate, in the exact step if that estimate stays as it is."""
@@ -34,7 +34,7 @@ CLEAN = NoiseLevel(1, 0, 0)
 
 
 class Estimate(NamedTuple):
-    clean: Tensor
+    x0: Tensor
     # Improved DDPM's learned variance: 0 picks the posterior's and 1 the forward step's, mixed in logarithms.
     variance_mix: Tensor | None = None
 

@@ -22,6 +22,6 @@ class Guided:
     def __call__(self, x: Tensor, level: NoiseLevel) -> Estimate:
         if self.scale == 1 or (self.within and not self.within[0] <= level.log_snr <= self.within[1]):
             return self.conditional(x, level)
-        clean, variance_mix = self.paired(torch.cat([x, x]), level)
-        guided = clean[len(x) :].lerp(clean[: len(x)], self.scale)
+        x0, variance_mix = self.paired(torch.cat([x, x]), level)
+        guided = x0[len(x) :].lerp(x0[: len(x)], self.scale)
         return Estimate(guided, None if variance_mix is None else variance_mix[: len(x)])

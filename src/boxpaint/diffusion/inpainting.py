@@ -12,7 +12,7 @@ from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
 class Known(NamedTuple):
     """The weights are (1, 1, height, width), from 0 to 1."""
 
-    clean: Tensor
+    x0: Tensor
     # Where the estimate is replaced.
     pinned: Tensor
     # Where the model's error is measured, and where it is then made up for.
@@ -26,10 +26,10 @@ class Inpainted:
     known: Known
 
     def __call__(self, x: Tensor, level: NoiseLevel) -> Estimate:
-        estimate, (clean, pinned, around, matched) = self.denoise(x, level), self.known
+        estimate, (x0, pinned, around, matched) = self.denoise(x, level), self.known
         # Under heavy noise a model cannot see the picture's light, and would settle on its own.
-        toned = estimate.clean + matched * spread_inward(clean - estimate.clean, around)
-        return estimate._replace(clean=toned.lerp(clean, pinned))
+        toned = estimate.x0 + matched * spread_inward(x0 - estimate.x0, around)
+        return estimate._replace(x0=toned.lerp(x0, pinned))
 
 
 def spread_inward(values: Tensor, weights: Tensor) -> Tensor:

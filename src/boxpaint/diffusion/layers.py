@@ -34,12 +34,12 @@ class Layer(Generic[Condition]):
 class Backdrop(NamedTuple):
     """Empty scenes, one a picture, and the noise that lies on them at every level."""
 
-    clean: Tensor
+    x0: Tensor
     noise: Tensor
 
     def at(self, picture: int, level: NoiseLevel) -> Tensor:
-        picture %= len(self.clean)  # Guidance doubles the batch.
-        return level.alpha * self.clean[picture] + level.sigma * self.noise[picture]
+        picture %= len(self.x0)  # Guidance doubles the batch.
+        return level.alpha * self.x0[picture] + level.sigma * self.noise[picture]
 
 
 class Layered(Generic[Condition]):
@@ -59,7 +59,7 @@ class Layered(Generic[Condition]):
         return [(batch, self.denoiser_for([layer.condition for layer in batch])) for batch in self.batches]
 
     def __call__(self, x: Tensor, level: NoiseLevel) -> Estimate:
-        clean, variance_mix = torch.zeros_like(x), None
+        x0, variance_mix = torch.zeros_like(x), None
         for batch, denoise in self.passes:
             seen = x[[layer.picture for layer in batch]]
             for sample, layer in zip(seen, batch, strict=True):
@@ -71,13 +71,13 @@ class Layered(Generic[Condition]):
             estimate = denoise(seen, level)
             for row, layer in enumerate(batch):
                 weight = 1 if layer.weight is None else layer.weight
-                clean[layer.picture] += weight * estimate.clean[row]
+                x0[layer.picture] += weight * estimate.x0[row]
                 if estimate.variance_mix is not None:
                     variance_mix = torch.zeros_like(x) if variance_mix is None else variance_mix
                     variance_mix[layer.picture] += weight * estimate.variance_mix[row]
                 if layer.watch:
-                    layer.watch(estimate.clean[row])
-        return Estimate(clean, variance_mix)
+                    layer.watch(estimate.x0[row])
+        return Estimate(x0, variance_mix)
 
 
 @dataclass(frozen=True)

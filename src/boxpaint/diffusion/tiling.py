@@ -38,14 +38,14 @@ class Tiled:
 
     def __call__(self, x: Tensor, level: NoiseLevel) -> Estimate:
         feather, total = self.feather.to(x.device), self.total.to(x.device)
-        clean, variance_mix = torch.zeros_like(x), None
+        x0, variance_mix = torch.zeros_like(x), None
         for tile, denoise in self.denoisers.items():
             estimate = denoise(tile.of(x), level)
-            tile.of(clean).addcmul_(estimate.clean, feather)
+            tile.of(x0).addcmul_(estimate.x0, feather)
             if estimate.variance_mix is not None:
                 variance_mix = torch.zeros_like(x) if variance_mix is None else variance_mix
                 tile.of(variance_mix).addcmul_(estimate.variance_mix, feather)
-        return Estimate(clean / total, None if variance_mix is None else variance_mix / total)
+        return Estimate(x0 / total, None if variance_mix is None else variance_mix / total)
 
 
 def _spans(length: int, side: int, stride: int) -> tuple[list[int], int]:

@@ -16,11 +16,11 @@ from boxpaint.jobs.sharing import shared_folder
 from boxpaint.jobs.sources import LayoutSource
 from boxpaint.launch import process_count, process_index
 from boxpaint.models.folder import AnySource, ModelSource
-from boxpaint.rendering.orders import Options, Order
-from boxpaint.rendering.record import save_picture
+from boxpaint.sampling.plan import GenerationPlan, Options
+from boxpaint.sampling.record import save_picture
 
 if TYPE_CHECKING:
-    from boxpaint.rendering.pipeline import Drawn, Pipeline
+    from boxpaint.pipeline import GeneratedPicture, Pipeline
 
 OTHER_PICTURE_SUFFIXES = (".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 
@@ -40,7 +40,7 @@ class Generation:
         if self.source.dataset and takes_boxes and self.options.layered is None:
             # COCO has an outline for every object, and such a model was trained and scored on their boxes.
             self.source = self.source.without_outlines()
-        self.order = Order(self.source.layouts, self.options, self.model.config)
+        self.order = GenerationPlan(self.source.layouts, self.options, self.model.config)
         self.source.check(self.order.check)
         self.rank, self.processes = process_index(), process_count()
         # How many of the job's pictures a safety checker blocked, once it is written.
@@ -68,7 +68,7 @@ class Generation:
         return folder.path
 
     def _load(self) -> "Pipeline":
-        from boxpaint.rendering.pipeline import Pipeline
+        from boxpaint.pipeline import Pipeline
 
         pipeline = Pipeline(self.model, self.device, self.dtype)
         if not isinstance(self.model, ModelSource):
@@ -115,7 +115,7 @@ class Generation:
     def _write_folder(
         self, pipeline: "Pipeline", folder: PictureFolder, on_progress: Callable[[int, int], None]
     ) -> None:
-        def draw(numbers: Iterable[int]) -> Iterator["Drawn"]:
+        def draw(numbers: Iterable[int]) -> Iterator["GeneratedPicture"]:
             return pipeline.draw(self.order, map(self.order.picture, numbers), self.batch_size)
 
         manifest = self._manifest(pipeline, folder)
@@ -159,7 +159,7 @@ def check_picture_file(file: Path, overwrite: bool) -> None:
         check_replaceable(file, "Name another file, or add --overwrite.")
 
 
-def _save(drawn: "Drawn", path: Path, layers_path: Path) -> None:
+def _save(drawn: "GeneratedPicture", path: Path, layers_path: Path) -> None:
     """The picture goes last, because a resumed job takes it as the sign that both are there."""
     if drawn.layers:
         drawn.layers.info = drawn.image.info

@@ -15,7 +15,7 @@ from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.folders import check_outside
 from boxpaint.jobs.manifests import Manifest, write_manifest
 from boxpaint.launch import process_index
-from boxpaint.rendering.record import read_record
+from boxpaint.sampling.record import read_record
 
 ANNOTATIONS, PREVIEW = "annotations.json", "preview.png"
 # A picture's number in its name, padded to six digits.

@@ -24,11 +24,11 @@ from boxpaint.launch import process_count
 from boxpaint.layout import Layout, label_key
 from boxpaint.layout.drawing import draw_layout, fit, sheet
 from boxpaint.models.config import ModelConfig
-from boxpaint.rendering.orders import Order
-from boxpaint.rendering.record import read_record, save_picture
+from boxpaint.sampling.plan import GenerationPlan
+from boxpaint.sampling.record import read_record, save_picture
 
 if TYPE_CHECKING:
-    from boxpaint.rendering.pipeline import Pipeline
+    from boxpaint.pipeline import Pipeline
 
 JOB_FORMAT = 1
 MANIFEST = "job.json"
@@ -40,7 +40,7 @@ PREVIEW_PICTURES, PREVIEW_COLUMNS, PREVIEW_SIDE = 16, 4, 320
 PICTURE_NAME = re.compile(rf"({IMAGES}|{LAYERS})/({NUMBER})\.png")
 
 
-def manifest_of(order: Order, source: LayoutSource, pipeline: "Pipeline") -> dict[str, Any]:
+def manifest_of(order: GenerationPlan, source: LayoutSource, pipeline: "Pipeline") -> dict[str, Any]:
     layouts = hashlib.sha256()
     for layout in order.layouts:
         layouts.update(json.dumps(layout.to_dict(), sort_keys=True).encode())
@@ -140,7 +140,7 @@ class PictureFolder(OutputFolder):
         speed = _Speed(round(pictures / seconds, 3), device, process_count())
         write_whole(self.path / SPEED, msgspec.json.encode(speed))
 
-    def finish(self, order: Order, source: LayoutSource, manifest: Manifest) -> int:
+    def finish(self, order: GenerationPlan, source: LayoutSource, manifest: Manifest) -> int:
         """Labels are written last, so that a folder that has them has all of its pictures.
 
         Returns how many pictures a safety checker blocked. The labels leave those out.
@@ -170,7 +170,7 @@ def write_preview(folder: Path, pictures: Iterable[tuple[Image.Image, Layout]]) 
     save_picture(sheet(boxed, PREVIEW_COLUMNS), folder / PREVIEW)
 
 
-def _classes(order: Order, source: LayoutSource) -> dict[str, int]:
+def _classes(order: GenerationPlan, source: LayoutSource) -> dict[str, int]:
     """The data set's, else the model's, else the layouts' labels in alphabetical order."""
     if source.dataset:
         return source.dataset.classes

@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 from transformers import AutoModel, AutoProcessor
 
-from boxpaint.metrics.weights import fetching
+from boxpaint.models.pretrained import fetching
 
 
 class Clip:

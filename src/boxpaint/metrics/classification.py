@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from boxpaint.errors import BoxpaintError
-from boxpaint.metrics.rows import Rows
+from boxpaint.metrics.disk_array import DiskArray
 from boxpaint.training.loop import Task, Trainer
 from boxpaint.training.machine import Machine
 from boxpaint.training.optimisation import Budget, Optimisation
@@ -23,7 +23,7 @@ _PIXELS = SIDE * SIDE * 3
 Example = tuple[np.ndarray, int]
 
 
-def store_crops(path: Path, crops: Iterable[tuple[Image.Image, int]]) -> Rows:
+def store_crops(path: Path, crops: Iterable[tuple[Image.Image, int]]) -> DiskArray:
     """Each row is a crop's pixels, then its class in four bytes."""
     rows = (
         np.frombuffer(
@@ -31,7 +31,7 @@ def store_crops(path: Path, crops: Iterable[tuple[Image.Image, int]]) -> Rows:
         )
         for crop, row in crops
     )
-    return Rows(path, _PIXELS + 4, np.uint8).write(rows)
+    return DiskArray(path, _PIXELS + 4, np.uint8).write(rows)
 
 
 def make_classifier(name: str, classes: int) -> nn.Module:
@@ -49,8 +49,8 @@ def make_classifier(name: str, classes: int) -> nn.Module:
 
 def classification_score(
     network: nn.Module,
-    generated: Rows,
-    real: Rows,
+    generated: DiskArray,
+    real: DiskArray,
     epochs: int,
     machine: Machine,
     on_progress: Callable[[float], None],
@@ -80,7 +80,7 @@ def classification_score(
     return right / len(real)
 
 
-def _shifted(crops: Rows, index: int, position: int, random: np.random.Generator) -> Example:
+def _shifted(crops: DiskArray, index: int, position: int, random: np.random.Generator) -> Example:
     """Not a closure, because worker processes receive it by pickle."""
     pixels, row = _example(crops[index])
     left, top = random.integers(2 * SHIFT + 1, size=2)

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import entr, softmax
 
-from boxpaint.metrics.rows import Rows, chunks
+from boxpaint.metrics.disk_array import DiskArray, chunks
 
-Features = Rows | np.ndarray
+Features = DiskArray | np.ndarray
 # Subsets and splits are drawn as torch-fidelity draws them, so that the figures match to the digit.
 SEED = 2020
 KID_SUBSETS, KID_SUBSET_SIZE = 100, 1000

@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from boxpaint.metrics.weights import digest_of, fetching, has_hash, read_state, shown_name
+from boxpaint.models.pretrained import digest_of, fetching, has_hash, read_state, shown_name
 
 REFERENCE = "reference"
 # The start of the published file's SHA-256, which its name carries too.

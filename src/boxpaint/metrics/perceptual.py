@@ -11,7 +11,7 @@ from torchvision import models
 
 from boxpaint.errors import BoxpaintError
 from boxpaint.metrics.features import pixel_tensor
-from boxpaint.metrics.weights import fetching, has_hash, read_state
+from boxpaint.models.pretrained import fetching, has_hash, read_state
 
 VGG_WEIGHTS = "timm/vgg16.tv_in1k"
 # The start of the SHA-256 of torchvision's file, which its name carries too.

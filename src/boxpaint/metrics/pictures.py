@@ -17,7 +17,7 @@ from boxpaint.jobs.picture_folder import IMAGES, PictureFolder
 from boxpaint.layout import Layout, LayoutObject
 from boxpaint.layout.image_file import open_image
 from boxpaint.layout.regions import pixel_box
-from boxpaint.rendering.record import origin_of, read_record
+from boxpaint.sampling.record import origin_of, read_record
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from boxpaint.datasets import Sample
-from boxpaint.metrics.placement import Match
+from boxpaint.detection.placement import Match
 
 REPORT_FORMAT = 1
 TITLES = {

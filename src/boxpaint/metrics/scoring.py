@@ -16,19 +16,19 @@ import torch
 from PIL import Image
 
 from boxpaint.datasets import Dataset, Sample
+from boxpaint.detection.metrics import DetectionMetrics
+from boxpaint.detection.placement import Detection
+from boxpaint.detection.results_file import ResultsFile
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import write_whole
 from boxpaint.layout import label_key
 from boxpaint.metrics import distributions
+from boxpaint.metrics.disk_array import DiskArray, chunks
 from boxpaint.metrics.features import FeatureNetwork, load_features
 from boxpaint.metrics.pictures import Generated, Pictures
-from boxpaint.metrics.placement import Detection
 from boxpaint.metrics.report import Example, Report
 from boxpaint.metrics.request import Request
-from boxpaint.metrics.results_file import ResultsFile
-from boxpaint.metrics.rows import Rows, chunks
-from boxpaint.metrics.scorecard import Scorecard
-from boxpaint.metrics.weights import cache_folder, digest_of, shown_name
+from boxpaint.models.pretrained import cache_folder, digest_of, shown_name
 
 Item = TypeVar("Item")
 Detect = Callable[[Sample, Image.Image], list[Detection]]
@@ -88,14 +88,14 @@ class Scoring:
     @cached_property
     def detectors(self) -> tuple[list[str], Detect, Detect | None]:
         """The labels that are scored, and what is found in a generated picture and in a real one."""
-        from boxpaint.metrics.judges import choose_judge, detectable
+        from boxpaint.detection.detectors import choose_detector, detectable
 
         request = self.request
         if path := request.detections:
             self._name("detector", path.name, hashlib.sha256(path.read_bytes()).hexdigest(), from_file=True)
             in_real = self._from_file(request.real_detections, self.real) if request.real_detections else None
             return detectable(self.classes), self._from_file(path, self.generated.pictures), in_real
-        judge = choose_judge(
+        judge = choose_detector(
             request.detector,
             self.classes,
             self.training_photos,
@@ -125,12 +125,12 @@ class Scoring:
     def score_is(self) -> None:
         classifier = self.features.classifier
         assert classifier is not None
-        logits = Rows(self.scratch / "logits", classifier.shape[1])
+        logits = DiskArray(self.scratch / "logits", classifier.shape[1])
         logits.write(chunk @ classifier for chunk in chunks(self._generated_features))
         self.report.metrics["is"], self.report.metrics["is_std"] = distributions.inception_score(logits)
 
     def score_crop_fid(self) -> None:
-        def features(path: Path, pictures: Pictures, name: str) -> Rows:
+        def features(path: Path, pictures: Pictures, name: str) -> DiskArray:
             return self._features(
                 path, (crop for crop, _ in pictures.crops()), pictures.objects, f"{name} objects"
             )
@@ -185,7 +185,7 @@ class Scoring:
 
     def score_detections(self) -> None:
         (labels, detect, detect_real), report = self.detectors, self.report
-        card, pictures = Scorecard(labels), self.generated.pictures
+        card, pictures = DetectionMetrics(labels), self.generated.pictures
         for sample, image in self._tracked(pictures, len(pictures), "detecting"):
             example = Example(sample, card.add(sample.layout, detect(sample, image)))
             if example.match.verdicts or example.match.extra:
@@ -216,7 +216,7 @@ class Scoring:
         keeps = detector["sha256"] and not detector["from_file"]
         if keeps and path.exists():
             return dict(json.loads(path.read_bytes()))
-        card = Scorecard(labels)
+        card = DetectionMetrics(labels)
         for sample, image in self._tracked(self.real, len(self.real), "detecting in real photos"):
             card.add(sample.layout, detect(sample, image))
         figures = card.figures()
@@ -233,21 +233,24 @@ class Scoring:
         return lambda sample, image: results.detections(sample.image_id, sample.layout.size or image.size)
 
     @cached_property
-    def _generated_features(self) -> Rows:
+    def _generated_features(self) -> DiskArray:
         pictures = self.generated.pictures
         return self._features(
             self.scratch / "features", pictures.images(), len(pictures), "generated pictures"
         )
 
     @cached_property
-    def _image_features(self) -> tuple[Rows, Rows]:
+    def _image_features(self) -> tuple[DiskArray, DiskArray]:
         path = self._cached("features", self.features.digest)
         return self._generated_features, self._features(
             path, self.real.images(), len(self.real), "real photos"
         )
 
-    def _features(self, path: Path, images: Iterable[Image.Image], count: int, name: str) -> Rows:
-        rows, waiting = Rows(path, self.features.width), self._tracked(images, count, f"features of {name}")
+    def _features(self, path: Path, images: Iterable[Image.Image], count: int, name: str) -> DiskArray:
+        rows, waiting = (
+            DiskArray(path, self.features.width),
+            self._tracked(images, count, f"features of {name}"),
+        )
         size = CPU_BATCH_SIZE if self.device.type == "cpu" else GPU_BATCH_SIZE
         batches: Iterator[np.ndarray] = map(self.features, iter(lambda: list(islice(waiting, size)), []))
         return rows if path.exists() and len(rows) == count else rows.write(batches)

@@ -17,7 +17,7 @@ from boxpaint.models.codecs import Codec
 from boxpaint.models.config import ModelConfig
 from boxpaint.networks.styles import style_of
 from boxpaint.networks.tokens import Frame, Scene, tokenize
-from boxpaint.networks.unet import Condition, LayoutUNet
+from boxpaint.networks.unet import LayoutEmbedding, LayoutUNet
 
 
 @dataclass
@@ -41,12 +41,12 @@ class TrainedModel:
 
     def condition(
         self, scenes: Sequence[Scene | None], frames: Sequence[Frame], height: int, width: int
-    ) -> Condition:
+    ) -> LayoutEmbedding:
         tokens = tokenize(scenes, self.config.network, frames)
         with autocast(self.device, self.dtype):
             return self.network.condition(tokens.to(self.device), height, width)
 
-    def output(self, x: Tensor, time: float, condition: Condition) -> Tensor:
+    def output(self, x: Tensor, time: float, condition: LayoutEmbedding) -> Tensor:
         with autocast(self.device, self.dtype):
             return self.network(x, x.new_full((len(x),), time), condition)
 

@@ -12,13 +12,13 @@ from boxpaint.networks.attention import LayoutTerms, ObjectAttention
 from boxpaint.networks.config import NetworkConfig
 from boxpaint.networks.fusion import LayoutFusion
 from boxpaint.networks.layers import Resample, Resampling, ResidualBlock, image_norm, zeroed
-from boxpaint.networks.painting import LayoutPainter
+from boxpaint.networks.rasterizer import LayoutRasterizer
 from boxpaint.networks.scenery import Scenery
 from boxpaint.networks.styles import Styles
 from boxpaint.networks.tokens import Tokens
 
 
-class Condition(NamedTuple):
+class LayoutEmbedding(NamedTuple):
     """Everything that depends on the layout alone, computed once for all steps."""
 
     summary: Tensor
@@ -34,7 +34,7 @@ class LayoutUNet(nn.Module):
         self.recompute_activations = False
         width, patch_channels = config.width, config.channels * config.patch**2
         self.fusion = LayoutFusion(config)
-        self.painter = LayoutPainter(config) if config.painted else None
+        self.painter = LayoutRasterizer(config) if config.painted else None
         self.scenery = Scenery(config) if config.scenery else None
         self.styles = Styles(config) if config.styles > 1 else None
         self.time_in = nn.Linear(width, 4 * width)
@@ -82,7 +82,7 @@ class LayoutUNet(nn.Module):
         self.attentions = [layer for layer in self.modules() if isinstance(layer, ObjectAttention)]
         self.to(memory_format=torch.channels_last)
 
-    def condition(self, tokens: Tokens, height: int, width: int) -> Condition:
+    def condition(self, tokens: Tokens, height: int, width: int) -> LayoutEmbedding:
         """For inputs of this height and width."""
         scenery = self.scenery.seen(tokens.frames, tokens.views, height, width) if self.scenery else None
         height, width = height // self.config.patch, width // self.config.patch
@@ -92,14 +92,14 @@ class LayoutUNet(nn.Module):
         paint = self.painter(tokens, height, width) if self.painter else None
         if self.scenery:
             paint = self.scenery(scenery) + (0 if paint is None else paint)
-        return Condition(
+        return LayoutEmbedding(
             self.fusion.summary(layout.tokens[:, 0]) + (self.styles(tokens.views) if self.styles else 0),
             paint,
             scenery,
             [layer.layout_terms(layout, tokens.used, patches[layer.factor]) for layer in self.attentions],
         )
 
-    def forward(self, x: Tensor, time: Tensor, condition: Condition) -> Tensor:
+    def forward(self, x: Tensor, time: Tensor, condition: LayoutEmbedding) -> Tensor:
         """x is (batch, channels, height, width) and time is (batch,), from 0 to 1000."""
         embedding = self.time_out(F.silu(self.time_in(time_features(time, self.config.width))))
         embedding = F.silu(embedding + condition.summary)

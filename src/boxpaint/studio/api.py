@@ -12,10 +12,10 @@ from fastapi.staticfiles import StaticFiles
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
+from boxpaint.editing.plan import EditOptions, EditPlan
 from boxpaint.errors import BoxpaintError
-from boxpaint.rendering.edits import Edit, EditOptions
-from boxpaint.rendering.orders import Options, Order
-from boxpaint.rendering.pipeline import Drawn, OnStep
+from boxpaint.pipeline import GeneratedPicture, OnStep
+from boxpaint.sampling.plan import GenerationPlan, Options
 from boxpaint.studio.catalog import Catalog
 from boxpaint.studio.guard import Guard
 from boxpaint.studio.messages import (
@@ -73,11 +73,11 @@ def make_app(
     def generate(asked: GenerateRequest, request: Request) -> EventStream:
         """Draws a layout. Closing the connection cancels the job."""
         source = catalog.source(asked.model)
-        order = Order([asked.layout], Options.checked(asked.options(), "settings"), source.config)
+        order = GenerationPlan([asked.layout], Options.checked(asked.options(), "settings"), source.config)
         order.check(asked.layout, "layout")
         numbers = asked.numbers or order.numbers
 
-        def job(on_step: OnStep) -> Iterator[Drawn]:
+        def job(on_step: OnStep) -> Iterator[GeneratedPicture]:
             pipeline = catalog.pipeline(source.name)
             pipeline.check_captions(order, asked.layout, "layout")
             pipeline.check_options(order)
@@ -92,11 +92,11 @@ def make_app(
         photo = read_photo(decoded(asked.image, "image"), "image")
         options = EditOptions.checked(asked.options(), "settings")
         # The settings for layers may be the picture's own, and need not act around this edit.
-        plan = Edit(photo, asked.source, asked.target, options, source.config, given=["guidance"])
+        plan = EditPlan(photo, asked.source, asked.target, options, source.config, given=["guidance"])
         plan.check("target")
         numbers = asked.numbers or plan.order.numbers
 
-        def job(on_step: OnStep) -> Iterator[Drawn]:
+        def job(on_step: OnStep) -> Iterator[GeneratedPicture]:
             for number in numbers:
                 one = replace(plan, options=options.model_copy(update={"only": number}))
                 yield from catalog.pipeline(source.name).draw_edit(one, "target", None, on_step)

@@ -11,7 +11,7 @@ from boxpaint.studio.messages import MAX_STEPS, MAX_VARIATIONS
 from boxpaint.studio.starters import OPENING_MODELS, examples_for, words_for
 
 if TYPE_CHECKING:
-    from boxpaint.rendering.pipeline import Pipeline
+    from boxpaint.pipeline import Pipeline
 
 
 class Catalog:
@@ -35,7 +35,7 @@ class Catalog:
 
     def pipeline(self, name: str) -> "Pipeline":
         """Loads the model on its first use. Named models may be large, so only one of them is kept."""
-        from boxpaint.rendering.pipeline import Pipeline
+        from boxpaint.pipeline import Pipeline
 
         if name not in self.loaded:
             if name in self.named:

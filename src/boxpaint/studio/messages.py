@@ -16,7 +16,7 @@ from boxpaint.layout import Layout
 from boxpaint.layout.image_file import open_image
 from boxpaint.layout.types import check_mask_pixels
 from boxpaint.models.config import Sampler
-from boxpaint.rendering.record import write_png
+from boxpaint.sampling.record import write_png
 from boxpaint.seeding import MAX_SEED
 from boxpaint.validation import Record
 

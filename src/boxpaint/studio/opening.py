@@ -15,8 +15,8 @@ from boxpaint.errors import BoxpaintError
 from boxpaint.layout.file import LAYOUT_SUFFIXES
 from boxpaint.layout.image_file import IMAGE_FORMATS
 from boxpaint.models.folder import AnySource
-from boxpaint.rendering.orders import AnyConfig, Options, Order
-from boxpaint.rendering.record import KEY, Origin, origin_of
+from boxpaint.sampling.plan import AnyConfig, GenerationPlan, Options
+from boxpaint.sampling.record import KEY, Origin, origin_of
 from boxpaint.studio.messages import Annotations, Opened, Settings, Upload, decoded, png_url, read_photo
 
 ANNOTATION_SUFFIXES = (".xml", ".txt", ".csv")
@@ -56,7 +56,7 @@ def _request_for(origin: Origin, config: AnyConfig) -> dict[str, Any] | None:
 
     def outcome(asked: dict[str, Any]) -> dict[str, Any]:
         options = Options.checked(dict(Settings.checked(asked, "settings")), "settings")
-        return Order([origin.layout], options, config).settings()
+        return GenerationPlan([origin.layout], options, config).settings()
 
     for preset in (None, "paper", "fast"):
         asked = {"seed": recorded["seed"]} | ({"preset": preset} if preset else {})

@@ -11,7 +11,7 @@ from boxpaint.datasets import shapes
 from boxpaint.documents import read_document
 from boxpaint.layout import Layout, label_key
 from boxpaint.models.config import ModelConfig
-from boxpaint.rendering.orders import AnyConfig
+from boxpaint.sampling.plan import AnyConfig
 
 # Unless a model is named at the start, the page opens on the first of these that is bundled.
 OPENING_MODELS = ("streets", "cells")

@@ -10,11 +10,11 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from PIL import Image
 
 from boxpaint.errors import BoxpaintError
-from boxpaint.rendering.pipeline import Drawn, OnStep
-from boxpaint.rendering.visibility import describe
+from boxpaint.pipeline import GeneratedPicture, OnStep
+from boxpaint.sampling.visibility import describe
 from boxpaint.studio.messages import Event, png_url, preview_url
 
-Job = Callable[[OnStep], Iterator[Drawn]]
+Job = Callable[[OnStep], Iterator[GeneratedPicture]]
 POLL_SECONDS = 0.1
 STOPPED = "The studio was stopped before the picture was done."
 # After a preview, the next waits this many times as long as that one took: a large VAE's takes seconds.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boxpaint.detection.placement import Detection, match
 from boxpaint.layout import Layout, LayoutObject, label_key
 from boxpaint.layout.depth import area
-from boxpaint.metrics.placement import Detection, match
 
 # The detector is weakest on the rare classes that are most wanted. So a faint detection confirms an object,
 # and only a sure one counts as an extra.

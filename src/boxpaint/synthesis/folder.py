@@ -24,7 +24,7 @@ from boxpaint.jobs.output_folder import ANNOTATIONS, NUMBER, PREVIEW, OutputFold
 from boxpaint.jobs.picture_folder import PREVIEW_PICTURES, write_preview
 from boxpaint.layout import Layout
 from boxpaint.layout.image_file import NO_TURN
-from boxpaint.rendering.record import save_picture
+from boxpaint.sampling.record import save_picture
 
 Format = Literal["coco", "yolo", "voc"]
 SYNTH_FORMAT = 1

@@ -16,8 +16,8 @@ from boxpaint.jobs.sharing import shared_folder
 from boxpaint.layout import Layout
 from boxpaint.models.config import ModelConfig
 from boxpaint.models.folder import find_model
-from boxpaint.rendering.orders import Options, Order
-from boxpaint.rendering.visibility import describe
+from boxpaint.sampling.plan import GenerationPlan, Options
+from boxpaint.sampling.visibility import describe
 from boxpaint.synthesis.folder import MANIFEST, SYNTH_FORMAT, Format, SynthFolder
 from boxpaint.synthesis.layouts import LayoutSampler
 from boxpaint.training.survey import data_digest
@@ -91,13 +91,13 @@ def synthesize(
     if not (labels := sorted({shape.label for entry in photos.entries for shape in entry.shapes})):
         raise BoxpaintError("The training photos have no objects. Check the labels with `boxpaint inspect`.")
     every_class = Layout(objects=[{"label": label, "box": (0, 0, 1, 1)} for label in labels])
-    order = Order([every_class], options, source.config)
+    order = GenerationPlan([every_class], options, source.config)
     order.check(every_class, f"The classes of {data}")
     outlines = not isinstance(source.config, ModelConfig) or source.config.network.masks
     sampler = LayoutSampler(photos, rare, outlines)
 
-    from boxpaint.rendering.pipeline import RUN_LENGTH, Pipeline
-    from boxpaint.synthesis.maker import Maker, check_options
+    from boxpaint.pipeline import RUN_LENGTH, Pipeline
+    from boxpaint.synthesis.synthesizer import Synthesizer, check_options
     from boxpaint.training.old_runs import upgrade_manifest
 
     pipeline = Pipeline(source, device, dtype)
@@ -123,14 +123,14 @@ def synthesize(
         "dtype": pipeline.precision,
     }
 
-    def new_maker() -> Maker:
+    def new_maker() -> Synthesizer:
         judge = None
         if checked:
-            from boxpaint.metrics.judges import choose_judge
+            from boxpaint.detection.detectors import choose_detector
 
             place = pipeline.model.device
-            judge = choose_judge(detector, labels, lambda: photos, detector_steps, place, on_progress)
-        return Maker(pipeline, sampler, options, into_photos, judge, batch_size)
+            judge = choose_detector(detector, labels, lambda: photos, detector_steps, place, on_progress)
+        return Synthesizer(pipeline, sampler, options, into_photos, judge, batch_size)
 
     run_length = max(RUN_LENGTH, batch_size or 0)
     with shared_folder(folder.path, folder.subfolders) as team:

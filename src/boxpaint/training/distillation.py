@@ -57,7 +57,7 @@ class DistillationLoss:
                 path = FixedLevels(schedule, [*stretch, *following[:1]])
                 *_, last = islice(multistep(teach, x, path, len(stretch), x.clone), len(stretch))
             kept, gain = now.weights_toward(to)
-            clean = draw(x, now).clean
+            clean = draw(x, now).x0
             error = clean - (last.sample - kept * x) / gain
             losses.append((weights * error.square()).mean() / max(now.sigma, 0.5) ** 2)
             x = kept * x + gain * clean.detach()

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from boxpaint.errors import BoxpaintError
-from boxpaint.networks.painting import mean_waves
+from boxpaint.networks.rasterizer import mean_waves
 from boxpaint.networks.tokens import Tokens
 from boxpaint.training.settings import Losses
 

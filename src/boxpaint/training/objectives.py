@@ -15,9 +15,9 @@ class Objective(Protocol):
     def time_at(self, quantile: float) -> float:
         """The model time below which this share of the training examples lie."""
 
-    def noisy(self, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor: ...
+    def noisy(self, x0: Tensor, noise: Tensor, time: Tensor) -> Tensor: ...
 
-    def error(self, output: Tensor, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+    def error(self, output: Tensor, x0: Tensor, noise: Tensor, time: Tensor) -> Tensor:
         """Of the network's raw output for the noisy sample."""
 
 
@@ -30,11 +30,11 @@ class CleanPrediction:
     def time_at(self, quantile: float) -> float:
         return StraightFlow().at(-self.LOGITS.inv_cdf(min(max(quantile, 1e-9), 1 - 1e-9))).time
 
-    def noisy(self, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
-        return clean.lerp(noise, time[:, None, None, None] / TIME_SCALE)
+    def noisy(self, x0: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+        return x0.lerp(noise, time[:, None, None, None] / TIME_SCALE)
 
-    def error(self, output: Tensor, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
-        return _mean((output - clean).square()) / (time / TIME_SCALE).clamp(min=self.WEIGHT_FLOOR).square()
+    def error(self, output: Tensor, x0: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+        return _mean((output - x0).square()) / (time / TIME_SCALE).clamp(min=self.WEIGHT_FLOOR).square()
 
 
 class HybridLoss:
@@ -59,21 +59,21 @@ class HybridLoss:
     def time_at(self, quantile: float) -> float:
         return float(int(quantile * TIME_SCALE))
 
-    def noisy(self, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+    def noisy(self, x0: Tensor, noise: Tensor, time: Tensor) -> Tensor:
         alpha, sigma, *_ = self._row(time)
-        return alpha * clean + sigma * noise
+        return alpha * x0 + sigma * noise
 
-    def error(self, output: Tensor, clean: Tensor, noise: Tensor, time: Tensor) -> Tensor:
-        squared_error, variational = self.terms(output, clean, noise, time)
+    def error(self, output: Tensor, x0: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+        squared_error, variational = self.terms(output, x0, noise, time)
         return squared_error + variational
 
     def _row(self, time: Tensor) -> Tensor:
         return self.table.to(time.device)[:, time.long(), None, None, None]
 
-    def terms(self, output: Tensor, clean: Tensor, noise: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
+    def terms(self, output: Tensor, x0: Tensor, noise: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
         """The squared error, and the variational term in bits per dimension."""
         _, _, mean_gain, log_beta, log_posterior = self._row(time)
-        predicted, *variance = output.split(clean.shape[1], dim=1)
+        predicted, *variance = output.split(x0.shape[1], dim=1)
         squared_error = _mean((predicted - noise).square())
         if not variance:
             return squared_error, torch.zeros_like(squared_error)
@@ -82,19 +82,19 @@ class HybridLoss:
         miss = mean_gain * (predicted.detach() - noise)
         log_ratio = log_variance - log_posterior
         divergence = (log_ratio + torch.expm1(-log_ratio) + miss.square() * torch.exp(-log_variance)) / 2
-        surprise = -_log_bin_probability(clean, miss, log_variance)
+        surprise = -_log_bin_probability(x0, miss, log_variance)
         return squared_error, torch.where(time == 0, _mean(surprise), _mean(divergence)) / math.log(2)
 
 
-def _log_bin_probability(clean: Tensor, miss: Tensor, log_variance: Tensor) -> Tensor:
+def _log_bin_probability(x0: Tensor, miss: Tensor, log_variance: Tensor) -> Tensor:
     """Of each value's grey level under a Gaussian. The darkest and brightest levels are open-ended."""
 
     def below(edge: Tensor) -> Tensor:
         z = edge * torch.exp(-log_variance / 2)
         return (1 + torch.tanh(math.sqrt(2 / math.pi) * (z + 0.044715 * z**3))) / 2
 
-    upper = torch.where(clean > 0.999, 1, below(miss + 1 / 255))
-    lower = torch.where(clean < -0.999, 0, below(miss - 1 / 255))
+    upper = torch.where(x0 > 0.999, 1, below(miss + 1 / 255))
+    lower = torch.where(x0 < -0.999, 0, below(miss - 1 / 255))
     return (upper - lower).clamp(min=1e-12).log()
 
 

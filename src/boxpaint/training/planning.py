@@ -9,7 +9,7 @@ from boxpaint.models.folder import ModelSource
 from boxpaint.models.published import PUBLISHED
 from boxpaint.training.optimisation import Budget
 from boxpaint.training.recipes import default, paper, student
-from boxpaint.training.recipes.draft import Brief
+from boxpaint.training.recipes.inputs import RecipeInputs
 from boxpaint.training.settings import Request, RunSettings
 from boxpaint.training.survey import data_digest, survey
 
@@ -23,7 +23,7 @@ def plan(
     if not facts.object_sides:
         raise BoxpaintError("The training photos have no objects. Check the labels with `boxpaint inspect`.")
     recipe, budget = _recipe(request, init), budget or _default_budget(request)
-    brief = Brief(request, data, facts, init.config if init else None, budget, device)
+    brief = RecipeInputs(request, data, facts, init.config if init else None, budget, device)
     if (request.passes or recipe == "paper") and request.losses not in ({}, {"feature_networks": []}):
         raise BoxpaintError("losses: these belong to `train` with the default recipe. Leave them out.")
     if request.passes:

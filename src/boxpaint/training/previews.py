@@ -11,8 +11,8 @@ from boxpaint.layout import Layout
 from boxpaint.layout.drawing import draw_layout, fit, sheet
 from boxpaint.models.trained import TrainedModel
 from boxpaint.networks.tokens import Frame
-from boxpaint.rendering.engines import LayoutEngine
-from boxpaint.rendering.painter import paint
+from boxpaint.sampling.engines import LayoutEngine
+from boxpaint.sampling.sample import paint
 from boxpaint.seeding import Purpose, stream
 
 COLUMNS = 6

@@ -17,7 +17,7 @@ DIGEST_PREFIX = "sha256:"
 
 
 @dataclass(frozen=True)
-class Survey:
+class DatasetStats:
     aspect: float
     # Sides of squares of equal area: the median photo's in pixels, and objects' as shares of their photo's.
     photo_side: float
@@ -33,7 +33,7 @@ def spread_over(dataset: Dataset, count: int) -> list[Sample]:
     return [dataset[index] for index in indices]
 
 
-def survey(dataset: Dataset) -> Survey:
+def survey(dataset: Dataset) -> DatasetStats:
     sizes, sides, thicknesses, has_outlines = [], defaultdict(list), [], False
     for sample in spread_over(dataset, SURVEYED_PHOTOS):
         width, height = sample.layout.size or sample.open_image().size
@@ -45,7 +45,7 @@ def survey(dataset: Dataset) -> Survey:
             has_outlines |= item.has_outline
     most_objects = max(len(entry.shapes) for entry in dataset.entries)
     widths, heights = np.array(sizes).T
-    return Survey(
+    return DatasetStats(
         float(np.median(widths / heights)),
         float(np.median(np.sqrt(widths * heights))),
         sides,

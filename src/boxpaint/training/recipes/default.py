@@ -12,7 +12,7 @@ from boxpaint.launch import process_count
 from boxpaint.layout import label_key
 from boxpaint.models.config import ModelConfig, Sampling
 from boxpaint.training.optimisation import Optimisation
-from boxpaint.training.recipes.draft import Brief, Draft
+from boxpaint.training.recipes.inputs import RecipeConfig, RecipeInputs
 from boxpaint.training.scenery import CameraViews, has_fixed_camera
 from boxpaint.training.settings import Augmentation, Losses
 
@@ -57,7 +57,7 @@ TIERS = (
 )
 
 
-def draft(brief: Brief) -> Draft:
+def draft(brief: RecipeInputs) -> RecipeConfig:
     request, parent, facts, tier = brief.request, brief.parent, brief.facts, _tier(brief)
     growth = 2 if (parent.codec.autoencoder if parent else request.autoencoder) else 1
     size = request.size or _working_side(brief, 128 * growth)
@@ -113,10 +113,10 @@ def draft(brief: Brief) -> Draft:
         "last_log_snr": FEW_STEPS_LAST_LOG_SNR if losses.feature_networks else 2,
     }
     optimisation = brief.optimisation(Optimisation(batch_size=tier.batch_size))
-    return Draft(size, ModelConfig.checked(model, "model"), optimisation, augmentation, losses)
+    return RecipeConfig(size, ModelConfig.checked(model, "model"), optimisation, augmentation, losses)
 
 
-def _tier(brief: Brief) -> Tier:
+def _tier(brief: RecipeInputs) -> Tier:
     """By rough rates rather than a measurement, so that one command gives one model on one machine."""
     budget, device = brief.budget, brief.device
     if device.type == "cpu":
@@ -132,7 +132,7 @@ def _tier(brief: Brief) -> Tier:
     return [tier for tier in TIERS if 1000 * tier.petaflop <= teraflop and tier.photos <= len(brief.data)][-1]
 
 
-def _working_side(brief: Brief, least: int) -> int:
+def _working_side(brief: RecipeInputs, least: int) -> int:
     """Large enough for the small objects, but no larger than the photos."""
     small = np.percentile(np.concatenate(list(brief.facts.object_sides.values())), 5)
     wanted = max(SMALL_OBJECT_PIXELS / small, THICKNESS_PIXELS / brief.facts.thickness, least)

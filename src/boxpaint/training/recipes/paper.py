@@ -4,11 +4,11 @@ from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.models.config import ModelConfig, paper_sampling
 from boxpaint.models.published import LATENT_AUTOENCODER, PUBLISHED, Published
 from boxpaint.training.optimisation import Optimisation
-from boxpaint.training.recipes.draft import Brief, Draft
+from boxpaint.training.recipes.inputs import RecipeConfig, RecipeInputs
 from boxpaint.training.settings import Augmentation, Request
 
 
-def draft(brief: Brief) -> Draft:
+def draft(brief: RecipeInputs) -> RecipeConfig:
     request, parent = brief.request, brief.parent
     if request.window or request.augmentation.keys() & {"any_orientation", "max_zoom"}:
         raise BoxpaintError(
@@ -45,7 +45,7 @@ def draft(brief: Brief) -> Draft:
         # At the paper's decay, a short run's average is still mostly the weights that it started with.
         ema_warmup=request.preset is None,
     )
-    return Draft(
+    return RecipeConfig(
         size,
         ModelConfig.checked(model, "model"),
         brief.optimisation(optimisation),

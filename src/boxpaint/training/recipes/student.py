@@ -7,13 +7,13 @@ from boxpaint.layout import label_key
 from boxpaint.models.config import Sampling
 from boxpaint.training.distillation import stretches
 from boxpaint.training.optimisation import Optimisation
-from boxpaint.training.recipes.draft import Brief, Draft
+from boxpaint.training.recipes.inputs import RecipeConfig, RecipeInputs
 from boxpaint.training.settings import Augmentation
 
 CPU_BATCH_SIZE, GPU_BATCH_SIZE = 4, 32
 
 
-def draft(brief: Brief, passes: int) -> Draft:
+def draft(brief: RecipeInputs, passes: int) -> RecipeConfig:
     teacher, request = brief.parent, brief.request
     if teacher is None or teacher.student_levels:
         raise BoxpaintError("Distillation needs a teacher that is not itself a student. Name that model.")
@@ -34,7 +34,7 @@ def draft(brief: Brief, passes: int) -> Draft:
         decay_share=0.8,
     )
     size = round(math.sqrt(math.prod(teacher.size)))
-    return Draft(
+    return RecipeConfig(
         size,
         model,
         brief.optimisation(optimisation),

@@ -1,0 +1,1 @@
+"""Object detectors, and the scores that compare their detections with a layout."""

@@ -1,0 +1,114 @@
+"""Refusing options that would change nothing in a job's pictures."""
+
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from boxpaint.diffusion.denoiser import Estimate, NoiseLevel
+from boxpaint.diffusion.solvers import SOLVERS
+from boxpaint.errors import BoxpaintError
+from boxpaint.layered.caption_layers import caption_stack
+from boxpaint.layered.group_layers import group_stack
+from boxpaint.layered.stack import LayerStack, Subject
+from boxpaint.layout import Layout
+from boxpaint.models.config import ModelConfig
+from boxpaint.networks.tokens import Frame
+from boxpaint.sampling.canvas import working_size
+from boxpaint.sampling.engines import AnyModel, Engine, engine_for
+from boxpaint.sampling.plan import GenerationPlan, Options
+
+LAYER_OPTIONS = {"layered", "vector", "strength", "overlap"}
+# These values turn a feature off, which holds whether or not the job would have used it.
+OFF = {"guidance": 1, "negative": "", "layered": 0, "vector": "none", "strength": 0}
+
+
+def refuse_idle_options(
+    model: AnyModel, order: GenerationPlan, layouts: Sequence[Layout], names: Collection[str]
+) -> None:
+    """Each option in `names` must act on at least one layout. The model's own default always passes."""
+    usual = Options(preset=order.options.preset)
+    defaults = dict(usual.layering(order.config)) | {"guidance": order.config.sampling.guidance}
+    for name in ("guidance", "negative", "layered", "vector", "strength", "overlap"):
+        value = getattr(order.options, name)
+        if name not in names or value in (None, defaults.get(name), OFF.get(name)):
+            continue
+        if name in LAYER_OPTIONS:
+            problem = _layer_problem(name, order, layouts)
+        else:
+            cells = order.config.size[0] // order.config.factor, order.config.size[1] // order.config.factor
+            problem = _guidance_problem(name, order, engine_for(model, cells, order.sampling, Frame()))
+        if problem:
+            raise BoxpaintError(f"--{name} would change nothing: {problem}")
+
+
+def _guidance_problem(name: str, order: GenerationPlan, engine: Engine) -> str | None:
+    config, sampling = order.config, order.sampling
+    if not isinstance(config, ModelConfig) and config.family.embeds_guidance:
+        acts = config.takes_guidance or sampling.guidance <= 1
+        return None if acts else "this model has no guidance. Leave it out."
+    if name == "negative" and not engine.guided:
+        return "a negative prompt acts through guidance, which is off. Give a --guidance above 1."
+    if (span := sampling.guided_range) and not any(span[0] <= at <= span[1] for at in _log_snrs(engine)):
+        return (
+            f"this model is guided only at log-SNRs from {span[0]:g} to {span[1]:g},"
+            f" and with --steps {sampling.steps} no step lies there. Give more --steps."
+        )
+    return None
+
+
+def _log_snrs(engine: Engine) -> list[float]:
+    """Where the solver will evaluate the model. Some solvers pick their own levels, so it is run on zeros."""
+    seen, zero = [], torch.zeros(1)
+
+    def record(x: Tensor, level: NoiseLevel) -> Estimate:
+        seen.append(level.log_snr)
+        return Estimate(zero, None)
+
+    solve = SOLVERS[engine.sampling.sampler]
+    deque(solve(record, zero, engine.schedule, engine.sampling.steps, zero.clone), maxlen=0)
+    return seen
+
+
+def _layer_problem(name: str, order: GenerationPlan, layouts: Sequence[Layout]) -> str | None:
+    def stacks(**changes: str) -> Iterator[LayerStack]:
+        layering, config = order.layering.changed(**changes), order.config
+        for layout in map(order.with_options, layouts):
+            width, height = working_size(layout, config)
+            grid = width // config.factor, height // config.factor
+            if isinstance(config, ModelConfig):
+                yield group_stack(layout, grid, layering, config)
+            else:
+                yield caption_stack(layout, grid, layering, lambda caption: True)
+
+    def subjects() -> Iterator[Subject]:
+        return (plane.subject for stack in stacks() for plane in stack.planes if plane.subject)
+
+    if not order.layering.layered:
+        return "--layered 0 turns the layers off. Leave out one of the two."
+    if all(stack.planes[0] is stack.whole for stack in stacks()):
+        return "it acts on layers, and the model draws this layout whole. Leave it out."
+    vector = order.layering.vector
+    if name == "layered" and vector == "none" and not any(stack.whole for stack in stacks()):
+        return "the model cannot take so many objects at once, so every step is layered. Leave it out."
+    if name == "overlap" and all(map(_same_weights, stacks(overlap="front"), stacks(overlap="average"))):
+        return "no two layers of equal z overlap. Leave it out."
+    if name == "strength" and vector == "none":
+        return "vision guidance is off. Give a --vector too."
+    if name in ("vector", "strength") and next(subjects(), None) is None:
+        return "it steers objects that have a layer of their own, and none has. Leave it out."
+    if name == "strength" and all(subject.item.strength is not None for subject in subjects()):
+        return 'every object has a "strength" of its own. Leave it out.'
+    if name == "vector" and vector != "constant" and all(subject.item.color for subject in subjects()):
+        return 'every object has a "color", which takes its place. Leave it out.'
+    return None
+
+
+def _same_weights(one: LayerStack, other: LayerStack) -> bool:
+    return len(one.planes) == len(other.planes) and all(
+        first.weight is None or second.weight is None or np.allclose(first.weight, second.weight, atol=1e-6)
+        for a, b in zip(one.planes, other.planes, strict=True)
+        for first, second in ((a.early, b.early), (a.late, b.late))
+    )
