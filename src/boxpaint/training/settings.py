@@ -37,14 +37,14 @@ class Losses(Record):
 
     # Frozen timm networks, by Hugging Face id or folder, whose features both losses use.
     feature_networks: tuple[str, ...] = ()
-    perceptual: float = Field(default=0.25, ge=0)
+    perceptual: float = Field(default=1, ge=0)
     adversarial: float = Field(default=0.04, ge=0)
     # The steps before this one use the denoising error alone, which is cheaper.
     start_step: NonNegativeInt = 400
     # The share of each batch that are the sampler's own unfinished pictures, which get these losses alone.
     rollouts: float = Field(default=0.25, ge=0, le=0.75)
     # A rollout need not resemble its photo, but this pull toward it keeps edges and objects in place.
-    rollout_perceptual: float = Field(default=0.25, ge=0)
+    rollout_perceptual: float = Field(default=1, ge=0)
     # The share of the other examples, the least noisy first, that the two losses see.
     share: float = Field(default=0.5, ge=0, le=1)
     # How much of the picture's weight each class in it gets on top.
