@@ -24,7 +24,6 @@ from boxpaint.jobs.sources import read_source
 from boxpaint.models.codecs import Codec
 from boxpaint.models.folder import find_model
 from boxpaint.models.trained import TrainedModel
-from boxpaint.sampling.plan import Options
 from boxpaint.training.loop import Trainer
 from boxpaint.training.machine import Machine
 from boxpaint.training.optimisation import Budget
@@ -88,7 +87,7 @@ RECIPES = {
 def scores(run: Path, guidance: float, metrics: list[str]) -> dict[str, float]:
     out = run.with_name(f"{run.name}-{guidance}")
     source = read_source(Path("shapes"), split="test").without_outlines()
-    Generation(source, find_model(run), Options(n=2, guidance=guidance), batch_size=32).write(
+    Generation(source, find_model(run), {"n": 2, "guidance": guidance, "batch_size": 32}).write(
         out, lambda done, total: None
     )
     small = {"features": "timm/resnet18.a1_in1k", "classifier": "test_resnet", "classifier_epochs": 20}
@@ -116,7 +115,7 @@ def race(settings: dict[str, Any], longest: float) -> dict[str, float]:
     trainer = Trainer(
         make_task(frozen, photos, None, codec, machine.dtype, Path()), frozen.optimisation, machine
     )
-    model = TrainedModel(frozen.model, trainer.average, codec)
+    model = TrainedModel(frozen.model, trainer.ema, codec)
     layouts = [layout.without_outlines() for layout in layouts_for(model, held_out[:JUDGED_LAYOUTS])]
     seconds, due, best, started = 0.0, 60.0, 0.0, time.process_time()
     for _ in trainer.run(budget):

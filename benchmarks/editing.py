@@ -84,7 +84,7 @@ def trials(
             for item, row in zip(source.objects, overlaps(boxes, boxes), strict=True)
             if (row > 0.5).sum() > 1
         }
-        seen = [one.item for one in match(source, judge.detect(photo)).verdicts if one.found]
+        seen = [one.item for one in match(source, judge.detect(photo)).objects if one.found]
         seen = [item for item in seen if is_whole(item) and item.box not in repeated]
         seen = [item for item in seen if kind != "relabel" or set(labels_for(item.box)) - {item.label}]
         if not seen:
@@ -135,7 +135,7 @@ def with_real_object(trial: Trial, data: Dataset, random: np.random.Generator) -
 def outcome(trial: Trial, edited: Image.Image, judge: Detector) -> tuple[bool, bool]:
     """Whether the new object is there, and whether the old one is gone."""
     result = match(trial.target, judge.detect(edited))
-    there = trial.new is None or any(one.found for one in result.verdicts if one.item == trial.new)
+    there = trial.new is None or any(one.found for one in result.objects if one.item == trial.new)
     if trial.old is None:
         return there, True
     # Whatever its class, a detection that the target does not explain may not lie on the old box,
@@ -146,7 +146,7 @@ def outcome(trial: Trial, edited: Image.Image, judge: Detector) -> tuple[bool, b
     ]
     gone = not left or overlaps(np.array([trial.old.box]), np.array(left)).max() < 0.5
     # and a resized object must fit its new box better than its old one.
-    for item, found, _ in result.verdicts:
+    for item, found, _ in result.objects:
         if found and item == trial.new and item.box != trial.old.box:
             gone &= overlaps(np.array([found.box]), np.array([item.box, trial.old.box])).argmax() == 0
     return there, bool(gone)

@@ -11,7 +11,6 @@ import boxpaint
 from boxpaint.jobs.generation import Generation
 from boxpaint.jobs.sources import read_source
 from boxpaint.models.folder import find_model
-from boxpaint.sampling.plan import Options
 
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "`--preset paper --guidance 1.75`": ("cells", {"preset": "paper", "guidance": 1.75}),
@@ -32,7 +31,7 @@ def main() -> None:
     print("| Sampling | AP | AP50 | Real photos' AP50 | KID x 1000 |\n|---|---|---|---|---|")
     for index, (name, (model, options)) in enumerate(VARIANTS.items()):
         out = arguments.out / f"{arguments.split}-{index}"
-        Generation(source, find_model(model), Options(**options)).write(out, lambda done, total: None)
+        Generation(source, find_model(model), options).write(out, lambda share, text: None)
         found = boxpaint.evaluate(out, arguments.data, metrics="ap,kid").metrics
         scores = " | ".join(f"{100 * found[key]:.1f}" for key in ("ap", "ap50", "ap50_real"))
         print(

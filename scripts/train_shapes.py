@@ -22,9 +22,9 @@ from boxpaint import Layout
 from boxpaint.cli.console import ProgressBar
 from boxpaint.datasets import shapes
 from boxpaint.files import replacing, write_whole
-from boxpaint.models.config import Sampling
-from boxpaint.models.text.config import LAYERING, Defaults
-from boxpaint.models.text.source import DEFAULTS_FILE
+from boxpaint.layered.settings import LAYERING
+from boxpaint.models.files import DEFAULTS_FILE, Defaults
+from boxpaint.models.interface import Sampling
 from boxpaint.training.loop import Task, Trainer
 from boxpaint.training.machine import set_up_machine
 from boxpaint.training.optimisation import Budget, Optimisation
@@ -181,7 +181,7 @@ def denoiser_task(pipeline: StableDiffusionPipeline) -> Task[Example]:
 
 def fit(task: Task, batch_size: int, steps: int, checkpoint: Path) -> None:
     """Leaves the average of the weights in the task's network."""
-    trainer = Trainer(task, Optimisation(batch_size=batch_size), set_up_machine(workers=0))
+    trainer = Trainer(task, Optimisation(batch_size=batch_size), set_up_machine({"workers": 0})[0])
     if checkpoint.exists():
         trainer.load_state_dict(torch.load(checkpoint, weights_only=True))
     with ProgressBar() as bar:
@@ -192,7 +192,7 @@ def fit(task: Task, batch_size: int, steps: int, checkpoint: Path) -> None:
             if trainer.finished or trainer.step % SAVE_STEPS == 0:
                 with replacing(checkpoint) as file:
                     torch.save(trainer.state_dict(), file)
-    task.network.eval().load_state_dict(trainer.average.state_dict())
+    task.network.eval().load_state_dict(trainer.ema.state_dict())
 
 
 def main() -> None:

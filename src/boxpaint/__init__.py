@@ -8,32 +8,24 @@ from typing import TYPE_CHECKING, Any
 from boxpaint.errors import BoxpaintError
 
 if TYPE_CHECKING:
-    from boxpaint.datasets import read_dataset
+    from boxpaint.datasets import Dataset, Sample, read_dataset
     from boxpaint.layout import Layout, LayoutObject
     from boxpaint.metrics.evaluation import evaluate
-    from boxpaint.pipeline import Pipeline, load
+    from boxpaint.pipeline import Pipeline, Result, load
     from boxpaint.synthesis.job import synthesize
     from boxpaint.training.run import distill, train
 
-__all__ = [
-    "BoxpaintError",
-    "Layout",
-    "LayoutObject",
-    "Pipeline",
-    "distill",
-    "evaluate",
-    "load",
-    "read_dataset",
-    "synthesize",
-    "train",
-]
+__version__ = "0.3.0"
 
 if sys.platform == "linux":
-    # Huge pages for large tensors, whose page faults would take a tenth of a wide network's time.
+    # Makes torch use huge pages. Otherwise page faults take a tenth of a wide network's time.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {
+    "Dataset": "datasets",
+    "Sample": "datasets",
+    "Result": "pipeline",
     "Layout": "layout",
     "LayoutObject": "layout",
     "Pipeline": "pipeline",
@@ -44,6 +36,12 @@ _HOMES = {
     "read_dataset": "datasets",
     "train": "training.run",
 }
+__all__ = ["BoxpaintError", "Dataset", "Layout", "LayoutObject", "Pipeline", "Result", "Sample"]
+__all__ += ["distill", "evaluate", "load", "read_dataset", "synthesize", "train"]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def __getattr__(name: str) -> Any:

@@ -29,6 +29,12 @@ def pick_device(name: str | torch.device | None) -> torch.device:
     return device
 
 
+def device_name(device: torch.device) -> str:
+    if device.type == "cpu":
+        return f"CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
 def pick_dtype(name: str | torch.dtype) -> torch.dtype:
     name = str(name).removeprefix("torch.")
     if name not in DTYPES:

@@ -4,8 +4,6 @@ from enum import IntEnum
 
 import numpy as np
 
-MAX_SEED = 2**64 - 1
-
 
 class Purpose(IntEnum):
     PICTURE = 0

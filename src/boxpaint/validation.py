@@ -35,6 +35,22 @@ class Record(BaseModel):
         fields = {name: getattr(self, name) for name in type(self).model_fields}
         return self.checked(fields | changes, type(self).__name__)
 
+    def with_options(self, options: Mapping[str, Any]) -> Self:
+        """A copy in which each option that is not None replaces the field of its name."""
+        given = {name: options[name] for name in type(self).model_fields if options.get(name) is not None}
+        return self.checked(dict(self) | given, "options")
+
+
+def check_format_version(data: Any, known: int) -> Any:
+    """Refuses a newer format. Call it first: other checks would give misleading errors for one."""
+    version = data.get("format_version") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > known:
+        raise ValueError(
+            f"format version {version} is newer than this boxpaint reads ({known}). Upgrade boxpaint"
+        )
+    # Each version so far only added keys that have defaults.
+    return data | {"format_version": known} if isinstance(version, int) else data
+
 
 def first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]

@@ -28,8 +28,8 @@ def test_an_edit_keeps_every_setting(cells, preset):
 
 def test_another_preset_keeps_the_seed(cells):
     picture = cells(SOURCE, steps=1, seed=5).images[0]
-    order = plan_edit(picture, None, TARGET, {"preset": "paper"}, cells.name, cells.config).order
-    assert (order.options.seed, order.sampling.steps, order.sampling.guided_range) == (5, 25, None)
+    plan = plan_edit(picture, None, TARGET, {"preset": "paper"}, cells.name, cells.config).generation
+    assert (plan.options["seed"], plan.sampling.steps, plan.sampling.guided_range) == (5, 25, None)
 
 
 def test_an_edit_keeps_the_negative_prompt():
@@ -46,6 +46,10 @@ def test_progress_reaches_the_end(cells, target):
     assert shares == sorted(shares) and shares[-1] == 1
 
 
-def test_an_array_is_refused_with_the_remedy(cells):
-    with pytest.raises(BoxpaintError, match="fromarray"):
-        cells.edit(np.zeros((64, 64, 3), np.uint8), target=TARGET)
+def test_an_array_is_edited_as_its_image_is(cells):
+    picture = cells(SOURCE, steps=1).images[0]
+    options = {"source": SOURCE, "target": TARGET, "steps": 1}
+    first, second = (cells.edit(given, **options).images[0] for given in (picture, np.asarray(picture)))
+    assert first.tobytes() == second.tobytes() != picture.tobytes()
+    with pytest.raises(BoxpaintError, match="array of uint8"):
+        cells.edit(np.asarray(picture) / 255, **options)

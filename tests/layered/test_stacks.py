@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 
 from boxpaint import Layout
-from boxpaint.layered.caption_layers import caption_stack
 from boxpaint.layered.captions import background_caption, whole_caption
-from boxpaint.layered.group_layers import group_stack
+from boxpaint.layered.settings import LAYERING, LRDIFF
+from boxpaint.layered.strategies import caption_stack
 from boxpaint.layout.depth import coverage
-from boxpaint.models.config import LRDIFF
-from boxpaint.models.text.config import LAYERING
 
 GRID = 8, 4
 DOG, BALL = {"label": "dog", "box": [0, 0, 0.75, 1]}, {"label": "ball", "box": [0.5, 0.5, 1, 1]}
@@ -17,7 +15,7 @@ DOG, BALL = {"label": "dog", "box": [0, 0, 0.75, 1]}, {"label": "ball", "box": [
 
 def layers(layout, layering=LAYERING):
     stack = caption_stack(Layout(**layout), GRID, layering, lambda caption: True)
-    return {layer.name: layer for layer in stack.planes}
+    return {layer.name: layer for layer in stack.layers}
 
 
 def random_layout(random, count, depths=2):
@@ -31,9 +29,9 @@ def test_default_captions():
     objects = [DOG, BALL | {"prompt": "a red ball"}, {"label": "orange_tree", "box": [0.1, 0, 1, 1]}]
     layout = Layout(objects=objects, background="a garden")
     assert whole_caption(layout) == "an orange tree and a dog and a red ball, a garden"
-    assert layers({"objects": [DOG], "background": "a garden"})["a dog"].condition == "a dog, a garden"
-    assert layers({"objects": [DOG], "background": "a garden"}, LRDIFF)["a dog"].condition == "a dog"
-    assert layers(dict(layout))["a red ball"].condition == "a red ball, an orange tree, a garden"
+    assert layers({"objects": [DOG], "background": "a garden"})["a dog"].content == "a dog, a garden"
+    assert layers({"objects": [DOG], "background": "a garden"}, LRDIFF)["a dog"].content == "a dog"
+    assert layers(dict(layout))["a red ball"].content == "a red ball, an orange tree, a garden"
 
 
 @pytest.mark.parametrize(
@@ -77,10 +75,10 @@ def test_weights_sum_to_one_whatever_the_order(seed, tiny):
     reversed_layout = layout.changed(objects=layout.objects[::-1])
     for build in (
         lambda given: caption_stack(given, GRID, LRDIFF if seed % 2 else LAYERING, lambda caption: True),
-        lambda given: group_stack(given, GRID, tiny.config.layering, tiny.config),
+        lambda given: tiny.config.layers(given, GRID, tiny.config.layering, bool),
     ):
         weights, others = (
-            [(layer.early.weight, layer.late.weight) for layer in build(given).planes]
+            [(layer.early.weight, layer.late.weight) for layer in build(given).layers]
             for given in (layout, reversed_layout)
         )
         np.testing.assert_allclose(np.sum(weights, axis=0), 1, atol=1e-5)
@@ -90,8 +88,8 @@ def test_weights_sum_to_one_whatever_the_order(seed, tiny):
 @pytest.mark.parametrize("count", [9, 16, 17, 100])
 def test_every_box_is_in_one_of_the_fewest_groups(count, tiny):
     layout = random_layout(np.random.default_rng(count), count, depths=1)
-    stack = group_stack(layout, GRID, tiny.config.layering, tiny.config)
-    groups = [layer.condition.objects for layer in stack.planes]
+    stack = tiny.config.layers(layout, GRID, tiny.config.layering, bool)
+    groups = [layer.content.objects for layer in stack.layers]
     assert len(groups) == -(-count // 8) and max(map(len, groups)) <= 8 and stack.whole is None
     assert sorted(item.box for group in groups for item in group) == sorted(
         item.box for item in layout.objects
@@ -100,5 +98,5 @@ def test_every_box_is_in_one_of_the_fewest_groups(count, tiny):
 
 def test_a_box_that_covers_everything_is_the_background():
     found = layers({"objects": [DOG, {"label": "lawn", "box": [0, 0, 1, 1]}]})
-    assert [layer.condition for layer in found.values()] == ["a dog, a lawn", "a lawn"]
+    assert [layer.content for layer in found.values()] == ["a dog, a lawn", "a lawn"]
     assert found["a lawn"].subject is None

@@ -14,7 +14,7 @@ from boxpaint.models.authors import import_checkpoint
 
 @pytest.fixture
 def tiny_is_published(monkeypatch, tiny):
-    entry = published.PUBLISHED["coco-128"]._replace(size=16, network=tiny.config.network)
+    entry = published.PUBLISHED["coco-128"]._replace(size=16, network=tiny.model.config.network)
     monkeypatch.setitem(published.PUBLISHED, "tiny", entry)
 
 
@@ -32,7 +32,7 @@ def test_a_published_checkpoint_loads_directly_with_the_papers_sampler(tiny_is_p
         "steps": 25,
         "guidance": 1.6,
     }
-    assert [pipe.config.row(label) for label in ("sky-other", "Grass", "dog")] == [157, 124, 18]
+    assert [pipe.model.config.row(label) for label in ("sky-other", "Grass", "dog")] == [157, 124, 18]
     layout = seeded.layout_for(pipe.config.classes)
     x = seeded.normal("x", (1, 3, 16, 16))
     torch.testing.assert_close(

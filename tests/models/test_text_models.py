@@ -88,7 +88,7 @@ def test_attention_is_the_unets_own():
         layer.get_attention_scores = lambda *given, real=layer.get_attention_scores: (
             seen.append(real(*given)) or seen[-1]
         )
-    level = model.schedule("ddim", (12, 8)).levels(4)[0]
+    level = model.noise_schedule("ddim", (12, 8)).levels(4)[0]
     with torch.no_grad():
         found = model.attention(
             NOISE[0], level, PROMPT, "Red Circle", model.denoiser([model.encode(PROMPT)], 1)

@@ -8,16 +8,15 @@ from torch.testing import assert_close
 import boxpaint
 from boxpaint.diffusion.guidance import Guided
 from boxpaint.diffusion.solvers import dpm_solver
+from boxpaint.layered.stack import Condition
 from boxpaint.layout import Layout
 from boxpaint.layout.regions import Region
 from boxpaint.models.authors import import_checkpoint
 from boxpaint.models.authors_names import authors_tensors
 from boxpaint.models.folder import find_model
-from boxpaint.models.loading import load_network
 from boxpaint.models.published import PUBLISHED
 from boxpaint.models.scenes import Scenes
 from boxpaint.networks.tokens import tokenize
-from boxpaint.sampling.engines import LayoutEngine
 from boxpaint.training.objectives import HybridLoss
 
 EXPECTED = seeded.outputs("tiny")
@@ -61,7 +60,7 @@ def test_published_networks(name, tmp_path):
     source = find_model(
         path, seeded.write_vocab(tmp_path / "vocab.json", 178) if name.startswith("vg") else None
     )
-    network = load_network(source)
+    network = source.load_network()
     assert source.config.network == PUBLISHED[name].network
     assert sum(weight.numel() for weight in network.parameters()) == facts["parameters"]
     side, stride = facts["settings"]["image_size"], facts["output_stride"]
@@ -80,14 +79,14 @@ def test_empty_layout_is_the_unconditional_one(tiny, layout):
 
 
 def test_fusion_module(tiny):
-    network, tokens = tiny.model.network, reference_tokens(tiny.config)
+    network, tokens = tiny.model.network, reference_tokens(tiny.model.config)
     assert_matches(network.fusion(tokens).tokens, EXPECTED["layout_tokens"])
     assert_matches(network.condition(tokens, 16, 16).summary, EXPECTED["layout_global"])
 
 
 def test_both_loss_terms(tiny):
     network = tiny.model.network
-    condition = network.condition(reference_tokens(tiny.config, 3), 16, 16)
+    condition = network.condition(reference_tokens(tiny.model.config, 3), 16, 16)
     noise, steps = seeded.normal("noise", (3, 3, 16, 16)), torch.tensor([0.0, 250, 999])
     loss, clean = HybridLoss(), EXPECTED["loss_x0"]
     terms = loss.terms(network(loss.noisy(clean, noise, steps), steps, condition), clean, noise, steps)
@@ -96,11 +95,10 @@ def test_both_loss_terms(tiny):
 
 
 def test_solver_with_guidance(tiny):
-    engine = LayoutEngine(tiny.model, (16, 16), tiny.config.sampling)
     layout = Layout(**seeded.layout_for(tiny.config.classes))
-    denoiser = Guided(
-        engine.denoiser([layout]), engine.denoiser([layout, None]), tiny.config.sampling.guidance
-    )
-    *_, last = dpm_solver(denoiser, X, tiny.model.schedule, 25, None)
+    alone, paired = [Condition(layout)], [Condition(layout), Condition(None)]
+    denoisers = (tiny.model.denoiser(conditions, (16, 16)) for conditions in (alone, paired))
+    denoiser = Guided(*denoisers, tiny.config.sampling.guidance)
+    *_, last = dpm_solver(denoiser, X, tiny.model.noise_schedule, 25, None)
     expected = EXPECTED["solver_network"]
     assert (last.sample - expected).abs().max() < 5e-3 * expected.std()

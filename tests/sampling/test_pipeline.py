@@ -9,7 +9,6 @@ from PIL import Image
 
 from boxpaint import BoxpaintError, Layout
 from boxpaint.diffusion.solvers import SOLVERS
-from boxpaint.sampling.canvas import working_size
 from boxpaint.sampling.record import read_record
 from boxpaint.seeding import Purpose, stream
 
@@ -55,7 +54,7 @@ def test_an_empty_layout_is_bare(cells):
 def test_many_small_objects_are_drawn_at_full_size_in_tiles(cells):
     boxes = [[x / 960, 0.25, (x + 64) / 960, 0.75] for x in range(20, 900, 105)]
     layout = Layout(size=(960, 128), objects=[{"label": "WBC", "box": box} for box in boxes])
-    assert working_size(layout, cells.config) == (960, 128)
+    assert cells.config.working_size(layout) == (960, 128)
     (image,) = cells(layout, steps=6).images
     assert min(contrast(image, box) for box in boxes) > 30
 

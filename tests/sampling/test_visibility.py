@@ -10,7 +10,7 @@ import boxpaint
 from boxpaint import BoxpaintError, Layout
 from boxpaint.metrics.pictures import read_job
 from boxpaint.models.folder import find_model
-from boxpaint.sampling.plan import GenerationPlan, Options
+from boxpaint.sampling.plan import GenerationPlan
 from boxpaint.sampling.record import read_record
 
 WHITE, RED = {"label": "WBC", "box": [0.2, 0.2, 0.7, 0.7]}, {"label": "RBC", "box": [0.35, 0.35, 0.55, 0.55]}
@@ -26,9 +26,7 @@ def labels(layout):
 
 
 def shown(model, objects, **options):
-    return labels(
-        GenerationPlan([Layout(objects=objects)], Options(**options), find_model(model).config).labels(0)
-    )
+    return labels(GenerationPlan([Layout(objects=objects)], options, find_model(model).spec).labels(0))
 
 
 def green(result):

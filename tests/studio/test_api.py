@@ -15,7 +15,7 @@ from studio.browsing import pixels_in
 
 from boxpaint import BoxpaintError, Layout
 from boxpaint.models.folder import find_model
-from boxpaint.sampling.plan import GenerationPlan, Options
+from boxpaint.sampling.plan import GenerationPlan
 from boxpaint.studio import guard
 from boxpaint.studio.catalog import Catalog
 from boxpaint.studio.messages import MAX_PHOTO_PIXELS, png_url
@@ -198,7 +198,7 @@ def test_every_bundled_model_is_offered_with_examples_that_it_can_draw(toy_folde
         assert len(description["examples"]) >= 2
         for title, example in description["examples"].items():
             layout = Layout(**example)
-            GenerationPlan([layout], Options(), catalog.source(name).config).check(layout, title)
+            GenerationPlan([layout], {}, catalog.source(name).spec).check(layout, title)
     with pytest.raises(BoxpaintError, match="Two of the models are called 'toy'"):
         Catalog([find_model(toy_folder)] * 2, "cpu", None)
 

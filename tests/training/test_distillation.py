@@ -21,7 +21,15 @@ def teacher(toy_data, tmp_path_factory):
 def test_a_student_draws_like_its_teacher_in_its_passes(teacher, toy_data, tmp_path, monkeypatch):
     taught = boxpaint.load(teacher)
     student = boxpaint.load(
-        boxpaint.distill(teacher, toy_data, tmp_path, passes=1, steps=40, learning_rate=4e-3, **CPU).model
+        boxpaint.distill(
+            teacher,
+            toy_data,
+            tmp_path,
+            passes=1,
+            steps=40,
+            config={"optimisation": {"learning_rate": 4e-3}},
+            **CPU,
+        ).model
     )
     samples, output = [], student.model.output
     monkeypatch.setattr(student.model, "output", lambda x, *more: samples.append(len(x)) or output(x, *more))

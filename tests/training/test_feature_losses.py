@@ -96,7 +96,7 @@ def test_a_rollout_is_the_samplers_own_sample_at_its_time(train_tiny, sharp, mon
     monkeypatch.setattr(DenoisingLoss, "_rolled_out", recording)
     still = {"optimisation": {"batch_size": 4, "learning_rate": 1e-12}}
     pipe = boxpaint.load(train_tiny(steps=5, config=sharp | still).model)
-    first, *later = pipe.model.schedule.levels(pipe.config.sampling.steps)
+    first, *later = pipe.model.noise_schedule.levels(pipe.config.sampling.steps)
     np.testing.assert_allclose(
         sorted(seen, reverse=True), [(at.time, at.sigma / first.sigma) for at in later], 1e-4
     )

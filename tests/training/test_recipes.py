@@ -70,7 +70,7 @@ def test_the_papers_recipe_and_its_ablations_train(train_tiny, tmp_path, ablatio
     assert (report.settings.model.prediction, report.settings.augmentation.unconditional) == ("noise", 0.2)
     pipe = boxpaint.load(tmp_path / "run", device="cpu")
     assert pipe.predict(torch.zeros(1, 3, 16, 16), 10, None).shape == (1, 6, 16, 16)
-    assert pipe.config.network.model_dump(include=set(ablation)) == ablation
+    assert pipe.model.config.network.model_dump(include=set(ablation)) == ablation
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
@@ -165,9 +165,9 @@ def test_a_latent_model_encodes_each_view_once_and_travels_whole(train_tiny, tmp
         patch.delattr(Codec, "encode")
         assert train_tiny(data=data, steps=10, config=config).step == 10
     pipe = boxpaint.load(shutil.move(tmp_path / "run/model", tmp_path / "moved"), device="cpu")
-    assert (pipe.config.network.channels, pipe.config.codec.factor) == (5, 2)
+    assert (pipe.model.config.network.channels, pipe.model.config.codec.factor) == (5, 2)
     assert pipe({"objects": []}, steps=2, size=(30, 20)).images[0].size == (30, 20)
-    assert str(tmp_path) not in json.dumps(pipe.config.model_dump())
+    assert str(tmp_path) not in json.dumps(pipe.model.config.model_dump())
 
 
 @pytest.mark.parametrize("shape", [(24, 40), (40, 24), (16, 8, 3, 3)])

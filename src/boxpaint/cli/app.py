@@ -2,14 +2,17 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+from boxpaint import __version__
 from boxpaint.cli.data import backgrounds
 from boxpaint.cli.edit import edit
 from boxpaint.cli.evaluate import evaluate
 from boxpaint.cli.generate import generate
 from boxpaint.cli.models import import_checkpoint, inspect
+from boxpaint.cli.options import with_flags
 from boxpaint.cli.studio import studio
 from boxpaint.cli.synth import synth
 from boxpaint.cli.train import distill, train
@@ -22,16 +25,29 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(generate)
-app.command()(edit)
-app.command()(studio)
-app.command()(train)
-app.command()(distill)
-app.command()(synth)
-app.command("eval")(evaluate)
-app.command()(inspect)
-app.command("import")(import_checkpoint)
-app.command()(backgrounds)
+app.command()(with_flags(generate))
+app.command()(with_flags(edit, without=("n", "only")))
+for command in (studio, train, distill, synth):
+    app.command()(with_flags(command))
+app.command("eval")(with_flags(evaluate))
+app.command()(with_flags(inspect))
+app.command("import")(with_flags(import_checkpoint))
+app.command()(with_flags(backgrounds))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"boxpaint {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,47 +1,19 @@
-"""The options that every command with DATA shares, and the commands that only read DATA."""
+"""The commands that only read DATA."""
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import typer
+
+from boxpaint.options import (
+    DataOptions,
+)
 
 if TYPE_CHECKING:
     from boxpaint.datasets import Dataset
 
-_PANEL = "Data"
 _CLASSES_SHOWN = 200
-
-Images = Annotated[
-    Path | None,
-    typer.Option(
-        "--images", metavar="DIR", help="The photos' folder, if they lie apart.", rich_help_panel=_PANEL
-    ),
-]
-Split = Annotated[
-    str | None,
-    typer.Option(
-        "--split", metavar="NAME", help="train, val, test or another split.", rich_help_panel=_PANEL
-    ),
-]
-Protocol = Annotated[
-    str | None,
-    typer.Option(
-        "--protocol",
-        metavar="NAME",
-        help="A paper's selection: coco-stuff (also with -crowds, -full or -full-crowds), vg or lrdiff.",
-        rich_help_panel=_PANEL,
-    ),
-]
-Ids = Annotated[
-    Path | None,
-    typer.Option(
-        "--ids",
-        metavar="FILE",
-        help="Keep only these image ids or file names, one a line.",
-        rich_help_panel=_PANEL,
-    ),
-]
 
 
 def report_problems(dataset: "Dataset") -> None:
@@ -50,15 +22,7 @@ def report_problems(dataset: "Dataset") -> None:
 
 
 def inspect_data(
-    path: Path,
-    *,
-    split: str | None,
-    images: Path | None,
-    protocol: str | None,
-    ids: Path | None,
-    as_json: bool,
-    sheet: Path | None,
-    more: dict[str, Any] | None = None,
+    path: Path, selection: DataOptions, as_json: bool, sheet: Path | None, more: dict[str, Any]
 ) -> None:
     """`more` is added to the JSON."""
     from rich.console import Console
@@ -70,13 +34,11 @@ def inspect_data(
     from boxpaint.files import replacing
 
     with Console(stderr=True).status("Reading annotations and photos"):
-        dataset = read_dataset(path, split, images=images, protocol=protocol, ids=ids, decode_photos=True)
+        dataset = read_dataset(path, **selection, decode_photos=True)
     if sheet:
         _check_output(sheet, (".png", ".jpg", ".jpeg"), dataset)
     summary = summarise(dataset)
-    typer.echo(
-        json.dumps((more or {}) | summary, indent=2) if as_json else _report(summary, numbered=bool(sheet))
-    )
+    typer.echo(json.dumps(more | summary, indent=2) if as_json else _report(summary, numbered=bool(sheet)))
     if sheet:
         with sealing(), replacing(sheet) as file:
             contact_sheet(dataset).save(file, "PNG" if sheet.suffix.lower() == ".png" else "JPEG")
@@ -90,10 +52,7 @@ def backgrounds(
         str, typer.Option("--model", "-m", help="A transformers language model: its id or folder.")
     ] = "HuggingFaceTB/SmolLM2-135M-Instruct",
     device: Annotated[str, typer.Option(help="Where the model runs, such as cpu or cuda.")] = "cpu",
-    split: Split = None,
-    images: Images = None,
-    protocol: Protocol = None,
-    ids: Ids = None,
+    **options: Unpack[DataOptions],
 ) -> None:
     """Draw each background's caption from the scene's caption, with a language model."""
     from rich.console import Console
@@ -103,7 +62,7 @@ def backgrounds(
     from boxpaint.datasets import read_dataset
     from boxpaint.errors import BoxpaintError
 
-    dataset = read_dataset(data, split, images=images, protocol=protocol, ids=ids)
+    dataset = read_dataset(data, **options)
     _check_output(out, (".json",), dataset)
     report_problems(dataset)
     if not any(entry.captions for entry in dataset.entries):

@@ -2,31 +2,21 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Argument, Option
 
 from boxpaint.cli.console import ProgressBar, say
-from boxpaint.cli.options import (
-    Base,
-    BatchSize,
-    Device,
-    Dtype,
-    Guidance,
-    Layered,
-    Lora,
-    Negative,
-    Offload,
-    Overwrite,
-    Preset,
-    Sampler,
-    Steps,
-    Strength,
-    Vae,
-    Vector,
-    Vocab,
-)
 from boxpaint.errors import BoxpaintError
+from boxpaint.options import (
+    EditOptions,
+    LoadOptions,
+    OverwriteOptions,
+)
+
+
+class Options(EditOptions, LoadOptions, OverwriteOptions):
+    pass
 
 
 def edit(
@@ -38,36 +28,17 @@ def edit(
         Option("--from", metavar="LAYOUT", help="Its layout now. Default: the PNG's own, else no objects."),
     ] = None,
     model: Annotated[str | None, Option("--model", "-m", help="Default: the PNG's own, else cells.")] = None,
-    margin: Annotated[
-        float | None, Option(help="Redrawn around a box, as a share of its side. Default: 0.2.")
-    ] = None,
-    seed: Annotated[int | None, Option(help="Default: the PNG's own, else 0.")] = None,
-    overwrite: Overwrite = False,
-    preset: Preset = None,
-    sampler: Sampler = None,
-    steps: Steps = None,
-    guidance: Guidance = None,
-    layered: Layered = None,
-    vector: Vector = None,
-    strength: Strength = None,
-    negative: Negative = None,
-    lora: Lora = None,
-    vae: Vae = None,
-    offload: Offload = False,
-    base: Base = None,
-    batch_size: BatchSize = None,
-    device: Device = None,
-    dtype: Dtype = None,
-    vocab: Vocab = None,
+    **options: Unpack[Options],
 ) -> None:
-    """Change a picture to match a new layout. Only what differs is redrawn."""
-    given = dict(locals())
+    """Change a picture to match a new layout. Only what differs is redrawn.
+
+    A PNG that boxpaint drew supplies the defaults for the seed and the other settings.
+    """
     from boxpaint.datasets.photos import open_with_alpha
-    from boxpaint.editing.plan import EditOptions, plan_edit
+    from boxpaint.editing.plan import plan_edit
     from boxpaint.jobs.generation import check_picture_file
     from boxpaint.layout import Layout
     from boxpaint.models.folder import find_model, find_stored_model
-    from boxpaint.models.text.source import Extras
     from boxpaint.sampling.record import origin_of, save_picture
     from boxpaint.sampling.visibility import describe
 
@@ -75,27 +46,26 @@ def edit(
         raise BoxpaintError(
             f"{out}: an edit is a PNG file, which keeps the other pixels as they are. Name a .png."
         )
+    overwrite = options.get("overwrite", False)
     if out.exists() and out.samefile(image) and not overwrite:
         raise BoxpaintError(f"{out} is the picture itself. Name another file, or add --overwrite.")
     check_picture_file(out, overwrite)
-    picture, extras = open_with_alpha(image), Extras(lora or (), vae, offload, base)
+    picture = open_with_alpha(image)
     origin = None if model else origin_of(picture, image)
     found = (
-        find_stored_model(origin.model, origin.digest, image, vocab, extras)
+        find_stored_model(origin.model, origin.digest, image, options)
         if origin
-        else find_model(model, vocab, extras)
+        else find_model(model, options)
     )
-    options = {key: given[key] for key in EditOptions.model_fields if key in given}
-    plan = plan_edit(
-        picture, Layout.read(source) if source else None, Layout.read(to), options, found.name, found.config
-    )
+    old = Layout.read(source) if source else None
+    plan = plan_edit(picture, old, Layout.read(to), options, found.name, found.spec)
     plan.check(to)
 
     from boxpaint.pipeline import Pipeline
 
     with ProgressBar() as bar:
-        pipeline = Pipeline(found, device, dtype)
-        (drawn,) = pipeline.draw_edit(plan, to, batch_size, lambda share, _: bar.update(share, "editing"))
+        pipeline = Pipeline(found, options.get("device"), options.get("dtype"))
+        (drawn,) = pipeline.draw_edit(plan, to, lambda share, _: bar.update(share, "editing"))
     save_picture(drawn.image, out)
     counts = Counter(change.kind for change in plan.difference.changes)
     say(

@@ -1,66 +1,62 @@
-"""Options that several commands share."""
+"""Turning the options of `boxpaint.options` into a command's flags."""
 
+import inspect
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, ForwardRef, get_args
 
-from typer import Option
+import typer
 
 from boxpaint.errors import BoxpaintError
+from boxpaint.keywords import Option, checked, declared, split_signature
 
-SAMPLING = "Sampling (defaults are the model's)"
-LAYERS, TEXT = "Layered rendering", "Text-to-image models"
-
-Model = Annotated[
-    str | None,
-    Option("--model", "-m", help="cells (the default), shapes, a folder, a checkpoint or a Hugging Face id."),
-]
-Device = Annotated[
-    str | None, Option(help="cpu, cuda, cuda:N or mps. Default: the accelerator, if there is one.")
-]
-Dtype = Annotated[str | None, Option(help="float32, bfloat16 or float16.")]
-BatchSize = Annotated[int | None, Option(min=1, help="Pictures or layers at once.")]
-Overwrite = Annotated[
-    bool, Option("--overwrite", help="Replace another job's unchanged files, or the .png that -o names.")
-]
-Vocab = Annotated[Path | None, Option(help="sg2im's vocab.json, for the authors' Visual Genome checkpoints.")]
-
-Preset = Annotated[str | None, Option(help="paper or fast.", rich_help_panel=SAMPLING)]
-Sampler = Annotated[
-    str | None, Option(help="multistep, dpm-solver, ddim or ancestral.", rich_help_panel=SAMPLING)
-]
-Steps = Annotated[int | None, Option(help="Evaluations of the model.", rich_help_panel=SAMPLING)]
-Guidance = Annotated[float | None, Option(help="1 turns guidance off.", rich_help_panel=SAMPLING)]
-
-Layered = Annotated[
-    float | None, Option(metavar="SHARE", help="Of the steps, from 0 to 1.", rich_help_panel=LAYERS)
-]
-Vector = Annotated[
-    str | None, Option(help="Vision guidance: contrast, dynamic, constant or none.", rich_help_panel=LAYERS)
-]
-Strength = Annotated[float | None, Option(help="Of vision guidance.", rich_help_panel=LAYERS)]
-
-Negative = Annotated[str | None, Option(help="A negative prompt.", rich_help_panel=TEXT)]
-Lora = Annotated[
-    list[str] | None, Option(metavar="NAME[:SCALE]", help="May be given again.", rich_help_panel=TEXT)
-]
-Vae = Annotated[str | None, Option(help="Another autoencoder.", rich_help_panel=TEXT)]
-Offload = Annotated[bool, Option("--offload", help="Keep idle parts on the CPU.", rich_help_panel=TEXT)]
-Base = Annotated[str | None, Option(help="The pipeline that completes a single file.", rich_help_panel=TEXT)]
-
-Detector = Annotated[
-    str | None,
-    Option(
-        help="trained, shapes or a transformers detector. Default: by the classes.",
-        rich_help_panel="Detector",
-    ),
-]
-DetectorSteps = Annotated[int, Option(help="For the trained detector.", rich_help_panel="Detector")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+SIZE = ForwardRef("tuple[int, int] | None")
 
 
-def parse_size(text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
+def with_flags(function: Callable[..., None], without: tuple[str, ...] = ()) -> Callable[..., None]:
+    """A Typer command for a function that ends in `**options: Unpack[Group]`, with a flag for each option."""
+    own, group = split_signature(function)
+    flags = {name: _flag(name, *parts) for name, parts in declared(group).items() if name not in without}
+
+    def command(**values: Any) -> None:
+        given = {name: value for name, flag in flags.items() if (value := values.pop(name)) != flag.default}
+        if isinstance(given.get("size"), str):
+            given["size"] = parse_size(given["size"])
+        function(**values, **checked(group, given))
+
+    parameters = [*own, *flags.values()]
+    command.__name__, command.__doc__ = function.__name__, function.__doc__
+    command.__annotations__ = {one.name: one.annotation for one in parameters}
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return command
+
+
+def _flag(name: str, kind: Any, option: Option) -> inspect.Parameter:
+    """Any flag but a switch defaults to None, so that a given value can be told from a default one."""
+    plain = option.cli if isinstance(kind, ForwardRef) else (get_args(kind) or [kind])[0]
+    spelling, text, default = (
+        f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}",
+        option.help,
+        None,
+    )
+    if plain is bool:
+        default = bool(option.default)
+        spelling = f" /--no-{spelling[2:]}" if default else spelling
+    else:
+        plain = (plain if plain in (int, float, Path, list[str]) else str) | None
+        text += "" if option.default is None else f" Default: {option.default}."
+    metavar = "WxH" if kind == SIZE else None
+    flag = typer.Option(
+        spelling, help=text, metavar=metavar, show_default=False, rich_help_panel=option.group
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[plain, flag]
+    )
+
+
+def parse_size(text: str) -> tuple[int, int]:
     if not (found := re.fullmatch(r"(\d{1,9})(?:\s*[xX×]\s*(\d{1,9}))?", text.strip())):
         raise BoxpaintError(f"--size {text!r} is not a size. Write the width and height, as in 256x192.")
     return int(found[1]), int(found[2] or found[1])

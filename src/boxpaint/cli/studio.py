@@ -1,11 +1,14 @@
 """`boxpaint studio`."""
 
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Option
 
 from boxpaint.cli.console import say
-from boxpaint.cli.options import Base, Device, Dtype, Lora, Offload, Vae, Vocab
+from boxpaint.keywords import refuse
+from boxpaint.options import (
+    LoadOptions,
+)
 
 
 def studio(
@@ -22,26 +25,20 @@ def studio(
     token: Annotated[
         str | None, Option(envvar="BOXPAINT_TOKEN", help="Default: a random one, where one is needed.")
     ] = None,
-    lora: Lora = None,
-    vae: Vae = None,
-    offload: Offload = False,
-    base: Base = None,
-    device: Device = None,
-    dtype: Dtype = None,
-    vocab: Vocab = None,
+    **options: Unpack[LoadOptions],
 ) -> None:
     """Serve a page on which you draw boxes, generate pictures and edit them."""
     from boxpaint.models.folder import find_model
-    from boxpaint.models.text.source import Extras
+    from boxpaint.models.text.source import TEXT_OPTIONS
     from boxpaint.studio.catalog import Catalog
     from boxpaint.studio.server import Server
 
-    extras = Extras(lora or (), vae, offload, base)
     if not model:
-        extras.refuse("needs a text-to-image model, named with -m")
+        refuse(options, "needs a text-to-image model, named with -m", *TEXT_OPTIONS)
     # The loading options are for the first model.
-    named = [find_model(name, vocab, None if index else extras) for index, name in enumerate(model or ())]
-    catalog = Catalog(named, device, dtype)
+    for_others: LoadOptions = {"vocab": options.get("vocab")}
+    named = [find_model(name, for_others if index else options) for index, name in enumerate(model or ())]
+    catalog = Catalog(named, options.get("device"), options.get("dtype"))
     server = Server(host, port, token)
     catalog.pipeline(catalog.opening)
     say(f"The studio runs {catalog.opening}. Ctrl-C stops it.")

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
+
+from msgspec import structs
 
 from boxpaint.datasets.built_in import locate
 from boxpaint.datasets.dataset import Dataset
@@ -33,8 +34,10 @@ from boxpaint.datasets.sizes import reconcile_sizes
 from boxpaint.datasets.source import Source
 from boxpaint.datasets.splits import held_out_tenth, standard_split
 from boxpaint.errors import BoxpaintError, suggest
+from boxpaint.keywords import refuse
+from boxpaint.options import AnyPath
 
-AnyPath = str | PathLike[str]
+Data = Dataset | AnyPath
 
 _READERS: dict[str, Callable[[Source, list[Path]], list[Entry]]] = {
     "coco": coco.read,
@@ -51,7 +54,7 @@ _SPLIT_ORDER = {"train": 0, "val": 1, "test": 2}
 
 
 def read_dataset(
-    path: AnyPath,
+    path: Data,
     split: str | None = None,
     *,
     images: AnyPath | None = None,
@@ -59,18 +62,41 @@ def read_dataset(
     ids: AnyPath | None = None,
     decode_photos: bool = False,
 ) -> Dataset:
-    """The data set in a folder or an annotation file: one split of it, or all.
+    """Reads a data set in any of the supported formats.
 
-    `images` is the photos' folder, `protocol` a paper's rules, and `ids` a list of the images to keep.
-    Photos are checked by their first and last bytes; `decode_photos` finds damage in between too.
+    Example:
+        data = boxpaint.read_dataset("my-data", split="val")
+        print(data.classes, data[0].layout.objects)
+
+    Args:
+        path: Its folder or annotation file. A data set that is already read takes only `split`.
+        split: train, val, test or another split. Default: all of them.
+        images: The photos' folder, if they lie apart.
+        protocol: A paper's selection, such as coco-stuff.
+        ids: A file of the image ids or names to keep, one a line.
+        decode_photos: Check every photo by decoding it, and not just by its first and last bytes.
     """
+    if isinstance(path, Dataset):
+        refuse(
+            {"images": images, "protocol": protocol, "ids": ids},
+            "acts while files are read",
+            "images",
+            "protocol",
+            "ids",
+        )
+        problems, entries = Problems(), in_split(path.entries, split) if split else path.entries
+        if not (entries := screen_photos(entries, problems, thorough=True) if decode_photos else entries):
+            raise BoxpaintError(
+                f"The data set has no usable images{f' in a split {split!r}' if split else ''}."
+            )
+        return replace(path, entries=entries, problems=[*path.problems, *problems.lines()], listed=None)
     data = _Data(path, images, protocol)
     entries = data.split(split) if split else data.every_split()
     return data.dataset(data.screened(entries, ids, decode_photos))
 
 
 def read_for_training(
-    path: AnyPath,
+    path: Data,
     split: str | None = None,
     *,
     images: AnyPath | None = None,
@@ -83,6 +109,10 @@ def read_for_training(
     nothing to hold out, as when `split` is `val` itself.
     `ids` narrows the first part alone, which also lists the problems of both.
     """
+    if isinstance(path, Dataset):
+        return _divided(
+            read_dataset(path, split, images=images, protocol=protocol, ids=ids, decode_photos=True)
+        )
     data = _Data(path, images, protocol)
     split = split or data.split_named_by_path() or "train"
     listed = data.as_listed(split)
@@ -103,6 +133,19 @@ def read_for_training(
     problems = Problems() if data.partition.val_is_from_train else data.source.problems
     held_out = data.dataset(data.usable(unseen, problems, thorough=True))
     return replace(data.dataset(train), listed=listed), replace(held_out, problems=[])
+
+
+def _divided(data: Dataset) -> tuple[Dataset, Dataset]:
+    """The training and held-out photos of a data set that is already read. A lone split counts as `train`."""
+    entries = [entry for entry in data.entries if entry.photo]
+    if len(data.splits) <= 1:
+        entries = [structs.replace(entry, split="train") for entry in entries]
+    parts = partition(entries, may_hold_out=True)
+    if not parts.train:
+        raise BoxpaintError(
+            "The data set has no training photos. Read it with its photos and its train split."
+        )
+    return replace(data, entries=parts.train), replace(data, entries=parts.val, problems=[])
 
 
 def read_places(path: AnyPath, images: AnyPath | None = None, protocol: str | None = None) -> frozenset[Path]:

@@ -1,4 +1,4 @@
-"""The detectors that judge pictures: which one suits a data set, and how each is made."""
+"""The detectors that check pictures: which one suits a data set, and how each is loaded."""
 
 import hashlib
 from collections.abc import Callable, Collection, Sequence
@@ -16,6 +16,7 @@ from boxpaint.detection.placement import Detection
 from boxpaint.detection.shape_finder import find_shapes
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import write_whole
+from boxpaint.keywords import OnProgress
 from boxpaint.layout import label_key
 from boxpaint.models.pretrained import cache_folder, digest_of, fetching, shown_name
 from boxpaint.models.weights import read_weights
@@ -26,7 +27,6 @@ TRAINED, SHAPES, COCO_DETECTOR = "trained", "shapes", "facebook/detr-resnet-50"
 # Goes up when the trained detector or its training changes.
 TRAINED_VERSION = 1
 COCO_THINGS = {name for id_, name in COCO_STUFF_NAMES.items() if id_ <= 90}
-OnProgress = Callable[[float, str], None]
 
 
 @dataclass(frozen=True)
@@ -50,15 +50,15 @@ def choose_detector(
     if name is None:
         name = SHAPES if keys <= set(shapes.LABELS) else COCO_DETECTOR if _are_coco(classes) else TRAINED
     if name == SHAPES:
-        judge = Detector("the shape finder", None, shapes.LABELS, find_shapes)
+        detector = Detector("the shape finder", None, shapes.LABELS, find_shapes)
     elif name == TRAINED:
-        judge = trained_detector(training_photos(), steps, device, on_progress)
+        detector = trained_detector(training_photos(), steps, device, on_progress)
     else:
         with fetching(name, "Give --detector a transformers object detector, or trained."):
-            judge = _from_transformers(name, device)
-    if keys.isdisjoint(map(label_key, judge.labels)):
-        raise BoxpaintError(f"{judge.name} knows none of the data's classes. Give --detector trained.")
-    return judge
+            detector = _from_transformers(name, device)
+    if keys.isdisjoint(map(label_key, detector.labels)):
+        raise BoxpaintError(f"{detector.name} knows none of the data's classes. Give --detector trained.")
+    return detector
 
 
 def detectable(classes: Collection[str]) -> list[str]:

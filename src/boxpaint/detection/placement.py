@@ -26,7 +26,7 @@ class Detection(NamedTuple):
     score: float
 
 
-class Verdict(NamedTuple):
+class ObjectMatch(NamedTuple):
     item: LayoutObject
     # The detection that places it, if any.
     found: Detection | None
@@ -35,12 +35,12 @@ class Verdict(NamedTuple):
 
 
 class Match(NamedTuple):
-    verdicts: list[Verdict]
+    objects: list[ObjectMatch]
     extra: list[Detection]
 
     @property
     def missed(self) -> list[LayoutObject]:
-        return [verdict.item for verdict in self.verdicts if verdict.found is None]
+        return [one.item for one in self.objects if one.found is None]
 
 
 def match(layout: Layout, detections: Iterable[Detection], min_score: float = MIN_SCORE) -> Match:
@@ -54,7 +54,7 @@ def match(layout: Layout, detections: Iterable[Detection], min_score: float = MI
     placers, extra = _assign(table)
     return Match(
         [
-            Verdict(item, sure[placers[index]] if index in placers else None, iou)
+            ObjectMatch(item, sure[placers[index]] if index in placers else None, iou)
             for index, (item, iou) in enumerate(zip(items, table.max(0, initial=0).tolist(), strict=True))
         ],
         [sure[index] for index in extra],
@@ -112,7 +112,7 @@ class Placement:
 
     def add(self, layout: Layout, detections: Iterable[Detection]) -> Match:
         result = match(layout, detections, self.min_score)
-        for item, found, iou in result.verdicts:
+        for item, found, iou in result.objects:
             for tally in self._tallies(item):
                 tally.asked += 1
                 tally.placed += found is not None

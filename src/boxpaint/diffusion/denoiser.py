@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 class NoiseLevel(NamedTuple):
-    """A noisy sample is `alpha * clean + sigma * noise`. `time` is the model's own name for this level."""
+    """A noisy sample is `alpha * x0 + sigma * eps`. `time` is the model's own name for this level."""
 
     alpha: float
     sigma: float
@@ -23,6 +23,9 @@ class NoiseLevel(NamedTuple):
 
     def eps(self, sample: Tensor, x0: Tensor) -> Tensor:
         return (sample - self.alpha * x0) / self.sigma
+
+    def x0(self, sample: Tensor, eps: Tensor) -> Tensor:
+        return (sample - self.sigma * eps) / self.alpha
 
     def weights_toward(self, to: "NoiseLevel") -> tuple[float, float]:
         """Of the sample and of its clean estimate, in the exact step if that estimate stays as it is."""

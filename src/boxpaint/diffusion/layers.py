@@ -10,7 +10,7 @@ from torch import Tensor
 
 from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
 
-# What a model is told: a caption, or a layout.
+# What a model is told about one sample.
 Condition = TypeVar("Condition")
 # A denoiser for a batch with one sample a condition.
 DenoiserFor = Callable[[Sequence[Condition]], Denoiser]
@@ -24,7 +24,7 @@ class Layer(Generic[Condition]):
     # (height, width). A picture's weights sum to 1 in each cell; None is all of it.
     weight: Tensor | None = None
     # How much of each cell the layer sees, in place of the backdrop; None is all.
-    view: Tensor | None = None
+    visible: Tensor | None = None
     # Vision guidance, (channels, height, width), in units of the noise that is left.
     shift: Tensor | None = None
     # Is shown each of the layer's own estimates.
@@ -63,8 +63,8 @@ class Layered(Generic[Condition]):
         for batch, denoise in self.passes:
             seen = x[[layer.picture for layer in batch]]
             for sample, layer in zip(seen, batch, strict=True):
-                if self.backdrop and layer.view is not None:
-                    sample.lerp_(self.backdrop.at(layer.picture, level), 1 - layer.view)
+                if self.backdrop and layer.visible is not None:
+                    sample.lerp_(self.backdrop.at(layer.picture, level), 1 - layer.visible)
                 if layer.shift is not None:
                     sample.add_(layer.shift, alpha=level.sigma)
             # Clean estimates, not noise: a noise estimate holds the shift, and would take it out of x.

@@ -12,8 +12,8 @@ from boxpaint.layout.regions import Pixels
 
 # The matte is found on a square grid, over the box and this share of it around.
 MATTE_SIDE, RIM = 72, 0.06
-# An object is where the picture differs from the cleared one: by this many times as much as the rim does,
-# and by these grey levels. Where its contrast is hardly more than that, the ground is too busy to tell.
+# An object is where the picture differs from the cleared one by this many times the rim's difference, and by
+# at least these grey levels. The cut-out counts as whole only if the object exceeds that by the last factor.
 OVER_RIM, LEAST_CONTRAST, CLEAR_CONTRAST = 2.5, 7, 1.5
 
 
@@ -22,7 +22,7 @@ class Cutout(NamedTuple):
     corner: tuple[int, int]
     pixels: Image.Image
     matte: Image.Image
-    # If not, it is the object's middle, and the rest is still to be drawn.
+    # False if only the object's middle could be cut out. The rest must then be drawn.
     is_whole: bool
 
 
@@ -70,7 +70,7 @@ def cut_out(
 
 
 def _with_rim(box: Box, size: tuple[int, int]) -> tuple[Pixels, Box]:
-    """In pixels, and in fractions. Boxes of one size give one size, so a move resamples nothing."""
+    """The box with its rim, in pixels and in fractions. Its size in pixels is the same anywhere."""
     sides = np.subtract(box[2:], box[:2]) * size
     corner = (np.multiply(box[:2], size) - RIM * sides).round().astype(int)
     pixels = np.append(corner, corner + ((1 + 2 * RIM) * sides).round(3).round().clip(min=1).astype(int))
@@ -87,7 +87,7 @@ def _lies_on(other: LayoutObject, item: LayoutObject) -> bool:
 
 
 def _filled(mask: np.ndarray) -> np.ndarray:
-    """Also what has some of the mask on each of its four sides."""
+    """The mask with its holes filled: every cell that has some of the mask on all four sides."""
     sides = [np.logical_or.accumulate(mask, axis) for axis in (0, 1)]
     sides += [np.flip(np.logical_or.accumulate(np.flip(mask, axis), axis), axis) for axis in (0, 1)]
     return np.logical_and.reduce(sides)

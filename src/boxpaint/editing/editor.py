@@ -1,4 +1,4 @@
-"""Editing, for both engines: each window is drawn again around what is known of it, and blended back."""
+"""Carrying out an edit: each patch is inpainted, and blended back into the picture."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -13,21 +13,19 @@ from boxpaint.editing.plan import EditPlan, Patch
 from boxpaint.editing.windows import Window, Zone
 from boxpaint.layout import LayoutObject
 from boxpaint.layout.depth import area
-from boxpaint.layout.regions import Region
-from boxpaint.models.trained import TrainedModel
-from boxpaint.networks.tokens import Frame
-from boxpaint.sampling.engines import AnyModel, engine_for
-from boxpaint.sampling.sample import paint
+from boxpaint.models.interface import Model
+from boxpaint.sampling.plan import Picture
+from boxpaint.sampling.sample import sample
 
-# The share done, and a function that gives the picture so far.
-Progress = tuple[float, Callable[[], Image.Image]]
-# Away from the old label, and at every level: the class is settled in the first steps.
+# The share done, and a function that gives the picture so far, in a list.
+Progress = tuple[float, Callable[[], list[Image.Image]]]
+# The least guidance away from an object's old label. It runs at every step: the first ones settle the class.
 RELABEL_GUIDANCE = 2
 
 
 @dataclass
 class Editor:
-    model: AnyModel
+    model: Model
     edit: EditPlan
     random: np.random.Generator
     batch_size: int
@@ -36,7 +34,7 @@ class Editor:
 
     def __post_init__(self) -> None:
         self.picture = self.edit.picture.convert("RGB")
-        self.view = self.model.nearest_view(self.picture) if isinstance(self.model, TrainedModel) else 0
+        self.view = self.model.nearest_view(self.picture)
 
     def run(self) -> Iterator[Progress]:
         """Leaves the result in `picture`."""
@@ -46,22 +44,28 @@ class Editor:
             yield from self._redraw(patch)
         if self.patches_done < len(self.edit.patches):
             # Objects that were carried whole needed no patch of their own.
-            yield 1, self.picture.copy
+            yield 1, lambda: [self.picture.copy()]
 
     def _redraw(self, patch: Patch) -> Iterator[Progress]:
         canvas = PatchCanvas(self.model, self.picture, patch, self.cutouts, self.random)
-        sampling, layering = self.edit.order.sampling, self.edit.order.layering
-        if patch.unwanted and sampling.guidance > 1:
+        sampling, layering = self.edit.generation.sampling, self.edit.generation.layering
+        if patch.negative and sampling.guidance > 1:
             sampling = sampling.changed(guidance=max(sampling.guidance, RELABEL_GUIDANCE), guided_range=None)
-        engine = engine_for(self.model, canvas.grid, sampling, Frame(Region(patch.view).frame(), self.view))
-        steps = paint(
-            engine,
-            [patch.layout],
-            layering,
+        pictures, random, known = (
+            [Picture(0, patch.layout, self.view, patch.crop)],
             [self.random],
+            canvas.known(),
+        )
+        steps = sample(
+            self.model,
+            pictures,
+            canvas.grid,
+            sampling,
+            layering,
+            random,
             self.batch_size,
-            known=canvas.known(),
-            unwanted=patch.unwanted,
+            known=known,
+            negative=patch.negative,
         )
         total = max(len(self.edit.patches), self.patches_done + 1)
         for count, step in enumerate(steps, 1):
@@ -79,7 +83,7 @@ class Editor:
         ]
         for (_, new), ((x, y), pixels, matte, _) in zip(moves, self.cutouts, strict=True):
             # A cut-out has a rim, which may be wider than the margin.
-            zone = Zone.around(new.box, original.size, edit.options.margin, None)
+            zone = Zone.around(new.box, original.size, edit.margin, None)
             allowed = Window((x, y, x + matte.width, y + matte.height), matte.size, [zone]).redrawn()
             self.picture.paste(
                 pixels, (x, y), Image.fromarray((allowed * np.asarray(matte)).astype(np.uint8))

@@ -15,7 +15,7 @@ from boxpaint.editing.plan import Patch
 from boxpaint.layout import LayoutObject
 from boxpaint.layout.depth import body, coverage
 from boxpaint.layout.regions import WHOLE
-from boxpaint.sampling.engines import AnyModel
+from boxpaint.models.interface import Model
 
 # How much of the picture's light a new object takes on.
 OBJECT_TONING = 0.3
@@ -27,14 +27,14 @@ LANCZOS = Image.Resampling.LANCZOS
 class PatchCanvas:
     def __init__(
         self,
-        model: AnyModel,
+        model: Model,
         picture: Image.Image,
         patch: Patch,
         cutouts: Sequence[Cutout],
         random: np.random.Generator,
     ) -> None:
         self.model, self.picture, self.patch, window = model, picture, patch, patch.window
-        self.grid = window.working[0] // model.config.factor, window.working[1] // model.config.factor
+        self.grid = model.spec.grid(window.working)
         crop = picture.crop(window.crop)
         self.pixels, self.small = np.asarray(crop, np.float32), crop.resize(window.working, LANCZOS)
         carried = Image.new("L", window.size)
@@ -48,20 +48,19 @@ class PatchCanvas:
                 for part in (patch.hidden, patch.fresh)
             )
             kept = Image.fromarray(hidden > fresh).convert("L").filter(ImageFilter.BoxBlur(1))
-            self.share *= 1 - np.asarray(kept.resize(window.size, Image.Resampling.BILINEAR)) / np.float32(
-                255
-            )
-        # Grain finer than the network draws. Without it, a patch of a large photo looks wiped.
+            kept = kept.resize(window.size, Image.Resampling.BILINEAR)
+            self.share *= 1 - np.asarray(kept) / np.float32(255)
+        # A large photo has grain that is finer than the network draws. The patch gets as much, as noise.
         fine = np.abs(self.pixels - np.asarray(self.small.resize(window.size, LANCZOS)))
         spread = np.minimum(fine, 2 * np.median(fine) + 1).mean()
         self.grain = spread * random.standard_normal((*fine.shape[:2], 1), np.float32)
 
     def known(self) -> Known:
         patch, free = self.patch, (self._cells(self.redrawn == 1) > 0).float()
-        clean, hidden = self.model.codec.encode(np.array(self.small)[None]), self._covered(patch.hidden)
+        x0, hidden = self.model.codec.encode(np.array(self.small)[None]), self._covered(patch.hidden)
         ground = (1 - free) * (1 - hidden) * (1 - (1 - OBJECT_WEIGHT) * self._covered(patch.layout.objects))
         return Known(
-            clean.lerp(spread_inward(clean, ground), hidden),
+            x0.lerp(spread_inward(x0, ground), hidden),
             torch.maximum(1 - free, self._cells(self.carried)),
             ground,
             1 - (1 - OBJECT_TONING) * self._covered(patch.fresh),
@@ -72,10 +71,10 @@ class PatchCanvas:
         mixed = self.pixels + self.share[..., None] * (drawn + self.grain - self.pixels)
         return Image.fromarray(mixed.round().clip(0, 255).astype(np.uint8))
 
-    def preview(self, clean: Tensor) -> Image.Image:
+    def preview(self, x0: Tensor) -> list[Image.Image]:
         picture = self.picture.copy()
-        picture.paste(self.blended(clean), self.patch.window.crop)
-        return picture
+        picture.paste(self.blended(x0), self.patch.window.crop)
+        return [picture]
 
     def _covered(self, objects: Iterable[LayoutObject]) -> Tensor:
         return self._cells(self._union(coverage(item, self.grid) for item in objects))

@@ -1,7 +1,7 @@
 """What an edit will do, planned and checked before any network is loaded. No torch."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
 from os import PathLike
@@ -10,37 +10,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
-from pydantic import Field
 
 from boxpaint.datasets.photos import open_with_alpha
-from boxpaint.editing.windows import MARGIN, Window, Zone, plan_windows
+from boxpaint.editing.windows import Window, Zone, plan_windows
 from boxpaint.errors import BoxpaintError
+from boxpaint.keywords import checked, declared, select
 from boxpaint.layered.captions import background_caption
 from boxpaint.layout import Box, Layout, LayoutObject, label_key
 from boxpaint.layout.changes import Change, Difference, difference
 from boxpaint.layout.depth import shared_area
 from boxpaint.layout.limits import SIZE_LIMITS, size_is_allowed
 from boxpaint.layout.moving import cropped
-from boxpaint.models.config import ModelConfig, Sampling
-from boxpaint.sampling.plan import AnyConfig, GenerationPlan, Options
+from boxpaint.models.interface import ModelSpec
+from boxpaint.options import AnyPath, EditOptions
+from boxpaint.sampling.plan import GenerationPlan
 from boxpaint.sampling.record import origin_of
 from boxpaint.sampling.visibility import hidden_by_z
 
+ImageLike = Image.Image | np.ndarray | AnyPath
 STORED_SETTINGS = {"seed", "sampler", "steps", "guidance", "layered", "vector", "strength", "overlap"}
-# By default. With fewer, a patch has too few chances to take on the light of a real photo.
+# An edit takes at least this many steps by default. With fewer, a patch misses the light of a real photo.
 FEWEST_STEPS = 12
-
-
-class EditOptions(Options):
-    margin: float = Field(default=MARGIN, ge=0, le=2)
-    # Comes from a picture's record. There, None means that every step was guided.
-    guided_range: tuple[float, float] | None = None
-
-    def sampling(self, config: AnyConfig) -> Sampling:
-        sampling = super().sampling(config)
-        if "guided_range" in self.model_fields_set:
-            return sampling.changed(guided_range=self.guided_range)
-        return sampling
 
 
 class Patch(NamedTuple):
@@ -48,13 +38,13 @@ class Patch(NamedTuple):
 
     window: Window
     # The window in fractions of the picture, and the objects in it.
-    view: Box
+    crop: Box
     layout: Layout
-    # Those of them that are new, whose colours are their own.
+    # Those of them that are new. They keep their own colours, while the rest matches the picture's light.
     fresh: Sequence[LayoutObject]
-    # For a trained model and a relabelled object: the window with the old label, to be led away from,
-    # and the neighbours with the new one, which the model must not see, or it would join them up.
-    unwanted: Layout | None = None
+    # For a relabelled object: the window with the old label, which is the negative side of guidance.
+    negative: Layout | None = None
+    # Its neighbours that already have the new label. The model does not get them, or it would merge them.
     hidden: Sequence[LayoutObject] = ()
 
 
@@ -65,24 +55,31 @@ class EditPlan:
     source: Layout
     target: Layout
     options: EditOptions
-    config: AnyConfig
+    spec: ModelSpec
     # The options that the user gave, as opposed to those from the picture's record. Each must act.
     given: Collection[str] = ()
+    # Sampling settings from the picture's record that no option stands for.
+    recorded: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def margin(self) -> float:
+        return select(EditOptions, self.options)["margin"]
 
     @cached_property
-    def order(self) -> GenerationPlan:
-        options, config = self.options.model_copy(update={"size": self.picture.size}), self.config
-        distilled = isinstance(config, ModelConfig) and config.student_levels
-        if not (options.steps or options.preset or distilled):
-            options = options.model_copy(update={"steps": max(config.sampling.steps, FEWEST_STEPS)})
-        return GenerationPlan([self.target], options, config)
+    def generation(self) -> GenerationPlan:
+        options = dict(self.options, size=self.picture.size)
+        if not (options.get("steps") or options.get("preset") or self.spec.distilled):
+            options["steps"] = max(self.spec.sampling.steps, FEWEST_STEPS)
+        plan = GenerationPlan([self.target], options, self.spec)
+        plan.sampling = plan.sampling.changed(**self.recorded)
+        return plan
 
     @cached_property
     def difference(self) -> Difference:
         return difference(self._showing(self.source), self._showing(self.target))
 
     def _showing(self, layout: Layout) -> Layout:
-        return layout.without_objects(hidden_by_z(layout, self.config))
+        return layout.without_objects(hidden_by_z(layout, self.spec))
 
     @cached_property
     def moves(self) -> list[Change]:
@@ -90,13 +87,13 @@ class EditPlan:
 
     @cached_property
     def clearing(self) -> list[Patch]:
-        """Only a move needs it: the cleared picture shows which pixels to carry."""
+        """The patches that erase the old objects before a move. Their result shows which pixels to carry."""
         changes, unchanged = self.difference
         old = [change.old for change in changes if change.old and self.moves]
         return self._patches(old, self.target.model_copy(update={"objects": tuple(unchanged)}), [])
 
     def drawing(self, pasted: Collection[LayoutObject] = ()) -> list[Patch]:
-        """For all the new objects but those that were `pasted` whole."""
+        """The patches that draw the new objects, except those that were `pasted` whole."""
         changes = self.difference.changes
         old = [change.old for change in changes if change.old and not self.moves]
         new = [change.new for change in changes if change.new and change.new not in pasted]
@@ -104,27 +101,27 @@ class EditPlan:
 
     @cached_property
     def patches(self) -> list[Patch]:
-        """The most that the edit may take."""
+        """All the patches that the edit may need."""
         return [*self.clearing, *self.drawing()]
 
     def check(self, source: object) -> None:
         """`source` names the target layout."""
-        if isinstance(self.config, ModelConfig):
-            self.config.check(self.target, source, whole=False)
+        self.spec.check(self.generation.with_options(self.target), source, whole=False)
         for patch in self.patches:
-            GenerationPlan([patch.layout], self.options, self.config).check(
-                patch.layout, f"{source}, around the edit"
-            )
+            plan = GenerationPlan([patch.layout], self.options, self.spec)
+            plan.check(patch.layout, f"{source}, around the edit")
 
     def _with_old_labels(self, layout: Layout) -> Layout:
-        """A model would take the box's size and place for signs of the old class, unless it is led away."""
-        config = self.config
-        if not isinstance(config, ModelConfig) or len(layout.objects) > (config.network.max_objects or inf):
+        """The layout with relabelled objects as they were, for guidance to push away from.
+
+        Without that, the box's size and place would make the model draw the old class again.
+        """
+        if self.spec.layer_per_object or len(layout.objects) > (self.spec.max_objects or inf):
             return layout
         old = {
             (new.label, new.box): old.label
             for kind, old, new in self.difference.changes
-            if kind == "relabelled" and old and new and label_key(old.label) in config.labels
+            if kind == "relabelled" and old and new and self.spec.knows(old.label)
         }
         objects = (
             item.model_copy(update={"label": old.get((item.label, item.box), item.label)})
@@ -133,33 +130,30 @@ class EditPlan:
         return layout.model_copy(update={"objects": tuple(objects)})
 
     def _patches(self, changed: list[LayoutObject], layout: Layout, fresh: list[LayoutObject]) -> list[Patch]:
-        size, config = self.picture.size, self.config
+        size, spec = self.picture.size, self.spec
         # The prompt of the whole picture would bring back what was removed, or lies outside the window.
         background = layout.background or self.source.background or background_caption(layout)
-        layout = self.order.with_options(layout).model_copy(update={"prompt": None, "background": background})
-        known = [
-            item
-            for item in (*self.target.objects, *self.source.objects)
-            if isinstance(config, ModelConfig) and label_key(item.label) in config.labels
-        ]
+        layout = self.generation.with_options(layout).model_copy(
+            update={"prompt": None, "background": background}
+        )
+        known = [item for item in (*self.target.objects, *self.source.objects) if spec.knows(item.label)]
         carried = {change.new.box for change in self.moves if change.new}
         labels = {item.box: item.label for item in fresh if item.box not in carried}
         zones = [
-            Zone.around(box, size, self.options.margin, labels.get(box))
-            for box in {item.box for item in changed}
+            Zone.around(box, size, self.margin, labels.get(box)) for box in {item.box for item in changed}
         ]
-        patches, unwanted = [], self._with_old_labels(layout)
-        for window in plan_windows(zones, layout.model_copy(update={"objects": tuple(known)}), config):
-            view: Box = tuple(np.divide(window.crop, 2 * size).tolist())
+        patches, negative = [], self._with_old_labels(layout)
+        for window in plan_windows(zones, layout.model_copy(update={"objects": tuple(known)}), spec):
+            crop: Box = tuple(np.divide(window.crop, 2 * size).tolist())
             seen, before, new = (
-                cropped(one, view, window.working, config.factor)
-                for one in (layout, unwanted, layout.model_copy(update={"objects": fresh}))
+                cropped(one, crop, window.working, spec.factor)
+                for one in (layout, negative, layout.model_copy(update={"objects": fresh}))
             )
-            patches.append(_apart_from_its_like(Patch(window, view, seen, new.objects), before))
+            patches.append(_with_negative(Patch(window, crop, seen, new.objects), before))
         return patches
 
 
-def _apart_from_its_like(patch: Patch, with_old_labels: Layout) -> Patch:
+def _with_negative(patch: Patch, with_old_labels: Layout) -> Patch:
     pairs = list(zip(patch.layout.objects, with_old_labels.objects, strict=True))
     relabelled = [new for new, old in pairs if new.label != old.label]
     if not relabelled:
@@ -172,53 +166,63 @@ def _apart_from_its_like(patch: Patch, with_old_labels: Layout) -> Patch:
         and item not in patch.fresh
         and any(shared_area(item.box, new.box) for new in relabelled)
     ]
-    layout, unwanted = (
+    layout, negative = (
         patch.layout.model_copy(
             update={"objects": tuple(pair[side] for pair in pairs if pair[0] not in hidden)}
         )
         for side in (0, 1)
     )
-    return patch._replace(layout=layout, unwanted=unwanted, hidden=hidden)
+    return patch._replace(layout=layout, negative=negative, hidden=hidden)
 
 
 def _stored_options(settings: Mapping[str, Any], given: Collection[str]) -> dict[str, Any]:
     """The options that draw as the picture was drawn, without those that a `given` option replaces."""
     keys = {"seed"} if "preset" in given else STORED_SETTINGS - ({"strength"} if "vector" in given else set())
     options = {key: settings[key] for key in keys if settings.get(key) is not None}
-    if "preset" not in given:
-        if "guided_range" in settings:
-            options["guided_range"] = settings["guided_range"]
-        if settings.get("as_published"):
-            options["preset"] = "paper"
+    if "preset" not in given and settings.get("as_published"):
+        options["preset"] = "paper"
     return options
 
 
 def plan_edit(
-    image: Image.Image | str | PathLike[str],
+    image: ImageLike,
     source: Layout | None,
     target: Layout,
     options: Mapping[str, Any],
     model: str,
-    config: AnyConfig,
+    spec: ModelSpec,
 ) -> EditPlan:
-    """What is None comes from the picture's record. Its settings count only for the model that made it."""
+    """Without `source`, the layout comes from the picture's record. So do the settings of `model`."""
+    if (
+        isinstance(image, np.ndarray)
+        and image.dtype == np.uint8
+        and image.shape[2:] in ((3,), (4,))
+        and image.size
+    ):
+        image = Image.fromarray(image)
     if not isinstance(image, Image.Image | str | PathLike):
+        found = (
+            f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+        )
         raise BoxpaintError(
-            f"The picture to edit must be a Pillow image or a path, not {type(image).__name__}."
-            " For an array of RGB bytes, give PIL.Image.fromarray(array)."
+            f"The picture to edit is {found}. Give a Pillow image, a path, or an RGB array of uint8."
         )
     picture = open_with_alpha(image if isinstance(image, Image.Image) else Path(image))
     if not size_is_allowed(picture.size):
         raise BoxpaintError(f"The picture is too large: {SIZE_LIMITS}. Scale it down")
     origin = origin_of(picture, "The picture" if isinstance(image, Image.Image) else image)
     picture.info = {key: value for key, value in picture.info.items() if key == "icc_profile"}
-    given = {key: value for key, value in options.items() if value is not None}
-    if refused := given.keys() & {"size", "save_layers"}:
-        raise BoxpaintError(f"An edit takes no {refused.pop()}. Leave it out.")
-    names = tuple(given)
+    given = {
+        key: value for key, value in options.items() if key in declared(EditOptions) and value is not None
+    }
+    stored, recorded = {}, {}
     if origin and origin.model == model:
-        given = _stored_options(origin.settings, given) | given
-        if target.negative_prompt is None and not isinstance(config, ModelConfig):
+        stored = _stored_options(origin.settings, given)
+        if "guided_range" in origin.settings and "preset" not in given:
+            recorded["guided_range"] = origin.settings["guided_range"]
+        if target.negative_prompt is None and spec.reads_text:
             target = target.changed(negative_prompt=origin.layout.negative_prompt)
     source = source or (origin.layout if origin else Layout(objects=[]))
-    return EditPlan(picture, source, target, EditOptions.checked(given, "options"), config, names)
+    return EditPlan(
+        picture, source, target, checked(EditOptions, stored | given), spec, tuple(given), recorded
+    )

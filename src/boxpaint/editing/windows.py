@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boxpaint.layout import Box, Layout, label_key
+from boxpaint.layout import Box, Layout
 from boxpaint.layout.regions import Pixels
-from boxpaint.models.config import ModelConfig
-from boxpaint.sampling.canvas import LARGEST, working_size
-from boxpaint.sampling.plan import AnyConfig
+from boxpaint.models.interface import ModelSpec
+from boxpaint.models.layout_spec import LARGEST
 
-# A margin is this share of the side of a square with the box's area, and at least this many pixels.
-MARGIN, LEAST_MARGIN = 0.2, 4
-# A crop shows this share of the model's side around its zones, and zones this many sides apart share one.
+# A margin is a share of the side of a square with the box's area, but at least this many pixels.
+LEAST_MARGIN = 4
+# In units of the model's window: how much a crop shows around its zones, and how far apart they may lie.
 CONTEXT, SHARED_SIDES = 0.25, 2
 # A new object below this share of its usual side is drawn at that side, as far as the zoom allows.
 SMALL, LEAST_ZOOM, MOST_ZOOM = 0.85, 0.6, 3
@@ -26,7 +25,7 @@ class Zone(NamedTuple):
 
     box: np.ndarray
     margin: float
-    # Of the object that is drawn anew there, if one is.
+    # The label of the new object that is drawn there, if any.
     label: str | None
 
     @classmethod
@@ -64,35 +63,35 @@ class Window(NamedTuple):
         return share
 
 
-def plan_windows(zones: Sequence[Zone], layout: Layout, config: AnyConfig) -> list[Window]:
+def plan_windows(zones: Sequence[Zone], layout: Layout, spec: ModelSpec) -> list[Window]:
     """`layout` has the picture's size, and the objects that tell its scale."""
     assert layout.size is not None
     size = np.array(layout.size)
-    if isinstance(config, ModelConfig) and config.window:
-        scale, by_zoom = np.array(working_size(layout, config)) / size, defaultdict(list)
+    if spec.window:
+        scale, by_zoom = np.array(spec.working_size(layout)) / size, defaultdict(list)
         for zone in zones:
-            by_zoom[_zoom(zone, math.sqrt(scale.prod()), config)].append(zone)
+            by_zoom[_zoom(zone, math.sqrt(scale.prod()), spec)].append(zone)
         return [
             window
             for zoom, alike in sorted(by_zoom.items())
-            for window in _at_scale(alike, size, scale * zoom, config.window, config.stride)
+            for window in _at_scale(alike, size, scale * zoom, spec.window, spec.stride)
         ]
-    # Such a model draws whole pictures, so each crop is one, with the zones as its subject.
-    side, windows = math.sqrt(math.prod(config.size)), []
+    # The model learned from whole pictures, so each crop is drawn as one, with the zones in its middle.
+    side, windows = math.sqrt(math.prod(spec.size)), []
     for bounds, group in _groups(zones, side):
         sides = np.minimum(math.ceil(max(side, 2 * max(bounds[2:] - bounds[:2]))), size)
-        working = working_size(Layout(size=sides.tolist(), objects=[]), config)
+        working = spec.working_size(Layout(size=sides.tolist(), objects=[]))
         windows.append(Window(_centred(sides, bounds, size), working, group))
     return windows
 
 
-def _zoom(zone: Zone, scale: float, config: ModelConfig) -> float:
-    """A model takes an object's size for a sign of its class, so an unusual one is drawn at another scale."""
-    if not zone.label or not (usual := config.object_sides.get(config.labels[label_key(zone.label)])):
+def _zoom(zone: Zone, scale: float, spec: ModelSpec) -> float:
+    """A model guesses an object's class from its size too, so an unusual size is zoomed to a usual one."""
+    if not zone.label or not (usual := spec.usual_side(zone.label)):
         return 1
     ratio = scale * math.sqrt(np.prod(zone.box[2:] - zone.box[:2])) / usual
     zoom = 1 / ratio if ratio < SMALL else min(1, LARGEST / ratio)
-    # In few steps, so that objects of like size share a window.
+    # The zoom is rounded, so that objects of similar size share a window.
     return 2 ** (round(3 * math.log2(np.clip(zoom, LEAST_ZOOM, MOST_ZOOM))) / 3)
 
 

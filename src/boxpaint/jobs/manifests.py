@@ -10,7 +10,7 @@ import msgspec
 from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import write_whole
-from boxpaint.models.config import check_format_version
+from boxpaint.validation import check_format_version
 
 Manifest = dict[str, Any]
 

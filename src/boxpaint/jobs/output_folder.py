@@ -53,6 +53,10 @@ class OutputFolder(ABC):
         """Of the job that the folder holds."""
 
     @abstractmethod
+    def has(self, number: int) -> bool:
+        """Whether the picture with this number is finished."""
+
+    @abstractmethod
     def writes(self, manifest: Manifest, name: str) -> bool:
         """Whether that job writes this file."""
 

@@ -23,7 +23,6 @@ from boxpaint.jobs.sources import LayoutSource
 from boxpaint.launch import process_count
 from boxpaint.layout import Layout, label_key
 from boxpaint.layout.drawing import draw_layout, fit, sheet
-from boxpaint.models.config import ModelConfig
 from boxpaint.sampling.plan import GenerationPlan
 from boxpaint.sampling.record import read_record, save_picture
 
@@ -40,11 +39,11 @@ PREVIEW_PICTURES, PREVIEW_COLUMNS, PREVIEW_SIDE = 16, 4, 320
 PICTURE_NAME = re.compile(rf"({IMAGES}|{LAYERS})/({NUMBER})\.png")
 
 
-def manifest_of(order: GenerationPlan, source: LayoutSource, pipeline: "Pipeline") -> dict[str, Any]:
+def manifest_of(plan: GenerationPlan, source: LayoutSource, pipeline: "Pipeline") -> dict[str, Any]:
     layouts = hashlib.sha256()
-    for layout in order.layouts:
+    for layout in plan.layouts:
         layouts.update(json.dumps(layout.to_dict(), sort_keys=True).encode())
-    options = order.options.model_dump(mode="json", include={"n", "size", "only", "negative", "save_layers"})
+    options = {key: plan.options.get(key) for key in ("n", "size", "negative", "save_layers", "only")}
     return {
         "format_version": JOB_FORMAT,
         "model": pipeline.name,
@@ -52,9 +51,9 @@ def manifest_of(order: GenerationPlan, source: LayoutSource, pipeline: "Pipeline
         "layouts": layouts.hexdigest(),
         "splits": source.dataset.splits if source.dataset else {},
         "protocol": source.protocol,
-        "pictures": len(order.numbers),
-        **options,
-        **order.settings(),
+        "pictures": len(plan.numbers),
+        **json.loads(json.dumps(options)),
+        **plan.settings(),
         "dtype": pipeline.precision,
     }
 
@@ -98,6 +97,9 @@ class PictureFolder(OutputFolder):
     def picture(self, number: int, kind: str = IMAGES) -> Path:
         return self.path / kind / f"{number:06d}.png"
 
+    def has(self, number: int) -> bool:
+        return self.picture(number).exists()
+
     def manifest(self) -> Manifest | None:
         return read_manifest(self.path / MANIFEST, JOB_FORMAT, _JobKeys)
 
@@ -136,32 +138,32 @@ class PictureFolder(OutputFolder):
         return None
 
     def note_speed(self, pictures: int, seconds: float, device: str) -> None:
-        """Of the last run that drew any, for `eval`'s protocol."""
+        """Stores the speed of the last run that drew any picture. `eval` reports it."""
         speed = _Speed(round(pictures / seconds, 3), device, process_count())
         write_whole(self.path / SPEED, msgspec.json.encode(speed))
 
-    def finish(self, order: GenerationPlan, source: LayoutSource, manifest: Manifest) -> int:
+    def finish(self, plan: GenerationPlan, source: LayoutSource, manifest: Manifest) -> int:
         """Labels are written last, so that a folder that has them has all of its pictures.
 
         Returns how many pictures a safety checker blocked. The labels leave those out.
         """
         kept = numbers = numbers_of(manifest)
-        if not isinstance(order.config, ModelConfig):
+        if plan.spec.may_block:
             kept = [number for number in kept if not (read_record(self.picture(number)) or {}).get("blocked")]
 
         def previewed(number: int) -> tuple[Image.Image, Layout]:
-            labels = order.labels(number) if number in kept[:PREVIEW_PICTURES] else Layout(objects=[])
+            labels = plan.labels(number) if number in kept[:PREVIEW_PICTURES] else Layout(objects=[])
             return open_photo(self.picture(number)), labels
 
         write_preview(self.path, map(previewed, numbers[:PREVIEW_PICTURES]))
 
         def origin(position: int) -> dict[str, int]:
-            layout_index, sample_index = divmod(kept[position], order.options.n)
+            layout_index, sample_index = divmod(kept[position], plan.options["n"])
             source_id = source.dataset.entries[layout_index].id if source.dataset else layout_index
             return {"source_image_id": source_id, "sample_index": sample_index}
 
-        samples = (Sample(image_path=self.picture(n), layout=order.labels(n), image_id=n) for n in kept)
-        write_coco(self.path / ANNOTATIONS, samples, _classes(order, source), origin)
+        samples = (Sample(image_path=self.picture(n), layout=plan.labels(n), image_id=n) for n in kept)
+        write_coco(self.path / ANNOTATIONS, samples, _classes(plan, source), origin)
         return len(numbers) - len(kept)
 
 
@@ -170,11 +172,11 @@ def write_preview(folder: Path, pictures: Iterable[tuple[Image.Image, Layout]]) 
     save_picture(sheet(boxed, PREVIEW_COLUMNS), folder / PREVIEW)
 
 
-def _classes(order: GenerationPlan, source: LayoutSource) -> dict[str, int]:
+def _classes(plan: GenerationPlan, source: LayoutSource) -> dict[str, int]:
     """The data set's, else the model's, else the layouts' labels in alphabetical order."""
     if source.dataset:
         return source.dataset.classes
-    if isinstance(order.config, ModelConfig):
-        return order.config.classes
-    labels = {label_key(item.label): item.label for layout in order.layouts for item in layout.objects}
+    if plan.spec.classes is not None:
+        return dict(plan.spec.classes)
+    labels = {label_key(item.label): item.label for layout in plan.layouts for item in layout.objects}
     return {labels[key]: number for number, key in enumerate(sorted(labels), 1)}

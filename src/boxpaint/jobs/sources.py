@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from boxpaint.datasets import Dataset, is_layout_file, read_dataset
 from boxpaint.datasets.built_in import locate
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Layout
+from boxpaint.options import DataOptions
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class LayoutSource:
 
 @dataclass(frozen=True)
 class _DatasetLayouts(Sequence[Layout]):
-    """Without the photos' sizes, so that they are drawn at the model's."""
+    """A data set's layouts without the photos' sizes, so that they are drawn at the model's size."""
 
     dataset: Dataset
     outlines: bool = True
@@ -48,8 +49,7 @@ class _DatasetLayouts(Sequence[Layout]):
         return layout if self.outlines else layout.without_outlines()
 
 
-def read_source(path: Path, **selection: Any) -> LayoutSource:
-    """`selection` holds the keywords of `read_dataset`."""
+def read_source(path: Path, **selection: Unpack[DataOptions]) -> LayoutSource:
     if not locate(path).exists():
         raise BoxpaintError(
             f"{path} does not exist. Name a layout file, or a data set's folder or annotation file."

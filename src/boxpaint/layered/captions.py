@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 
 from boxpaint.errors import BoxpaintError
+from boxpaint.layered.settings import Layering
 from boxpaint.layout import Layout, LayoutObject, label_key
 from boxpaint.layout.depth import front_to_back
 from boxpaint.layout.types import name_object
-from boxpaint.models.config import Layering
 
 PLAIN_BACKGROUND = "a plain background"
 _PLACE_WORD = re.compile(r"\b(?:in|on|at|inside|under|against|near|beside)\s+", re.IGNORECASE)
@@ -23,7 +23,7 @@ def object_caption(item: LayoutObject) -> str:
 
 
 def background_caption(layout: Layout) -> str:
-    """The given one, else the prompt's ending from a word such as "in", if that names no object."""
+    """The layout's background. Without one, the end of the prompt after a word such as "in" is used."""
     if layout.background:
         return layout.background
     prompt, names = layout.prompt or "", {label_key(item.label).split()[-1] for item in layout.objects}
@@ -43,7 +43,7 @@ def whole_caption(layout: Layout) -> str:
 def check_captions(
     layout: Layout, layering: Layering, overflow: Callable[[str], str | None], source: object
 ) -> None:
-    """Refuses what the text encoder would cut short. A default whole caption is not needed beside layers."""
+    """Refuses a caption that the text encoder would cut short, unless sampling can do without it."""
     layered = bool(layout.objects and layering.layered)
     captions = {
         "prompt": layout.prompt if layered else whole_caption(layout),

@@ -21,6 +21,7 @@ from pydantic import (
 
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import write_whole
+from boxpaint.layout.file import layout_text, read_contents
 from boxpaint.layout.limits import (
     MAX_MASK_PIXELS,
     MAX_OBJECTS,
@@ -172,7 +173,20 @@ class LayoutObject(Record):
 
 
 class Layout(Record):
-    """What to draw where. `size` is (width, height) in pixels."""
+    """What to draw where. docs/layouts.md describes every key.
+
+    Example:
+        layout = boxpaint.Layout(objects=[{"label": "dog", "box": [0.2, 0.2, 0.8, 0.9]}], background="a lawn")
+        layout.changed(size=(640, 480)).write("dog.json")
+
+    Args:
+        objects: Each is a `LayoutObject` or its dictionary: a `label`, and a `box`, `polygon` or `mask`.
+        size: The picture's (width, height) in pixels. Default: the model's.
+        units: Whether coordinates are given as fractions of the canvas, or in pixels.
+        prompt: The whole picture's caption, for a text-to-image model.
+        background: The background's caption.
+        negative_prompt: What the picture should not show.
+    """
 
     version: int = LAYOUT_VERSION
     size: Size | None = None
@@ -231,18 +245,28 @@ class Layout(Record):
     @classmethod
     def read(cls, path: str | PathLike[str]) -> "Layout":
         """The one layout in a `.json`, `.yaml` or `.jsonl` file."""
-        from boxpaint.layout.file import read_layouts
-
-        layouts = read_layouts(Path(path))
+        layouts = cls.read_all(path)
         if len(layouts) != 1:
             raise BoxpaintError(f"{path} holds {len(layouts)} layouts. Use Layout.read_all")
         return layouts[0]
 
     @classmethod
     def read_all(cls, path: str | PathLike[str]) -> list["Layout"]:
-        from boxpaint.layout.file import read_layouts
-
-        return read_layouts(Path(path))
+        """Every layout in a file. A `.jsonl` file has one on each line."""
+        layouts = []
+        for content, place in read_contents(Path(path)):
+            if not isinstance(content, dict):
+                raise BoxpaintError(
+                    f'{place} is not a layout. Write {{"objects": [...]}},'
+                    " or one such on each line of a .jsonl file"
+                )
+            try:
+                layouts.append(Layout.model_validate(content, context={"folder": Path(path).parent}))
+            except ValidationError as error:
+                raise BoxpaintError(f"{place}: {layout_problem(error)}") from None
+        if not layouts:
+            raise BoxpaintError(f"{path} is empty. Write one layout on each line")
+        return layouts
 
     def without_outlines(self) -> Self:
         boxes = tuple(item.model_copy(update={"polygon": None, "mask": None}) for item in self.objects)
@@ -257,9 +281,8 @@ class Layout(Record):
         return {"version": LAYOUT_VERSION, **self.model_dump(mode="json", exclude_defaults=True)}
 
     def write(self, path: str | PathLike[str]) -> None:
-        from boxpaint.layout.file import layout_text
-
-        write_whole(Path(path), layout_text(self, Path(path).suffix))
+        """Writes a layout file, as YAML or JSON by the name's ending."""
+        write_whole(Path(path), layout_text(self.to_dict(), Path(path).suffix))
 
 
 def extent_of(points: Iterable[Sequence[float]]) -> Box:

@@ -1,85 +1,66 @@
 """`eval`: which pictures, which photos, which metrics, and the protocol that says so."""
 
 import tempfile
-from collections.abc import Callable
-from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from PIL import Image
 
-from boxpaint.datasets import Dataset, read_dataset, read_for_training
+from boxpaint.datasets import Data, Dataset, read_dataset, read_for_training
 from boxpaint.datasets.built_in import locate
 from boxpaint.errors import BoxpaintError, suggest
+from boxpaint.keywords import OnProgress, ignore_progress, keywords, select
 from boxpaint.layout import label_key
 from boxpaint.metrics.comparison import compare_with_paper
 from boxpaint.metrics.pictures import Generated, Pictures, read_job, read_labelled, with_photos
 from boxpaint.metrics.report import Report
-from boxpaint.metrics.request import METRICS, USUAL_METRICS, Request, parse_metrics
+from boxpaint.metrics.table import METRICS, USUAL_METRICS, parse_metrics
+from boxpaint.options import DataOptions, EvalOptions
 
-FilePath = str | PathLike[str]
-SAMPLER_KEYS = (
-    "seed",
-    "sampler",
-    "steps",
-    "guidance",
-    "guided_range",
-    "layered",
-    "vector",
-    "strength",
-    "dtype",
-)
-# What `Scoring` must load for each metric.
-NETWORKS = dict.fromkeys(("fid", "kid", "is", "crop-fid"), "features") | {
-    "ds": "lpips",
-    "clip": "clip",
-    "cas": "classifier",
-    "ap": "detectors",
-    "placement": "detectors",
-}
+SAMPLER_KEYS = "seed sampler steps guidance guided_range layered vector strength dtype"
 
 
+@keywords
 def evaluate(
-    out: FilePath,
-    real: FilePath,
-    *,
-    metrics: str | list[str] | None = None,
-    split: str | None = None,
-    images: FilePath | None = None,
-    protocol: str | None = None,
-    ids: FilePath | None = None,
-    device: str | None = None,
-    on_progress: Callable[[float, str], None] = lambda share, text: None,
-    **choices: Any,
+    out: Data, real: Data, *, on_progress: OnProgress = ignore_progress, **options: Unpack[EvalOptions]
 ) -> Report:
-    """Scores the pictures in `out` against `real`. The keywords are the options of `boxpaint eval`."""
-    given = {key: fspath(value) if isinstance(value, PathLike) else value for key, value in choices.items()}
-    request = Request.checked({key: value for key, value in given.items() if value is not None}, "options")
-    asked = None if metrics is None else parse_metrics(metrics)
-    if (request.real_detections and not request.detections) or (request.detections and request.detector):
+    """Scores generated pictures against real photos. The report has `metrics`, `classes` and `sizes`.
+
+    Example:
+        report = boxpaint.evaluate("pictures", "my-data", metrics="kid,placement")
+        print(report.metrics["kid"], report.text())
+
+    Args:
+        out: The folder that `generate` wrote, or any data set of generated pictures.
+        real: The real data set, or its folder or annotation file. Its default split is the generated one.
+        on_progress: Called with the share of a stage that is done, and the stage's name.
+    """
+    options, selection = select(EvalOptions, options), select(DataOptions, options)
+    asked = None if options["metrics"] is None else parse_metrics(options["metrics"])
+    if options["detector"] if options["detections"] else options["real_detections"]:
         raise BoxpaintError("Give either --detector, or --detections and perhaps --real-detections.")
-    if not locate(out).exists():
+    if not isinstance(out, Dataset) and not locate(out).exists():
         raise BoxpaintError(f"{out} does not exist. Name the folder that `generate` wrote.")
 
-    generated = read_job(Path(out))
-    if generated:
-        splits, protocol = list(generated.job.get("splits") or ()), protocol or generated.job.get("protocol")
-        split = split or (splits[0] if len(splits) == 1 else None)
-    photos = with_photos(
-        read_dataset(real, split, images=images, protocol=protocol, ids=ids, decode_photos=True), real
-    )
+    generated = None if isinstance(out, Dataset) else read_job(Path(out))
+    if generated and len(splits := list(generated.job.get("splits") or ())) == 1:
+        has_split = not isinstance(real, Dataset) or splits[0] in real.splits
+        selection["split"] = selection["split"] or (splits[0] if has_split else None)
+    if generated and not isinstance(real, Dataset):
+        selection["protocol"] = selection["protocol"] or generated.job.get("protocol")
+    photos = with_photos(read_dataset(real, **selection, decode_photos=True), real)
     if generated is None:
-        itself = locate(out).resolve() == locate(real).resolve()
-        generated = Generated(Pictures(photos)) if itself else read_labelled(Path(out))
-    resampling = Image.Resampling.BILINEAR if request.preset else Image.Resampling.LANCZOS
-    reference, report = (
-        Pictures(photos, generated.size, resampling),
-        Report(notes=[*generated.notes, *photos.problems]),
-    )
+        places = [id(data) if isinstance(data, Dataset) else locate(data).resolve() for data in (out, real)]
+        generated = Generated(Pictures(photos)) if places[0] == places[1] else read_labelled(out)
+    resampling = Image.Resampling.BILINEAR if options["preset"] else Image.Resampling.LANCZOS
+    reference = Pictures(photos, generated.size, resampling)
+    report = Report(notes=[*generated.notes, *photos.problems])
     chosen = _feasible(asked, generated, reference, photos, report.notes)
 
     def training_photos() -> Dataset:
-        training, _ = read_for_training(real, images=images, protocol=protocol)
+        if isinstance(real, Dataset) and real.splits and "train" not in real.splits:
+            raise BoxpaintError("The detector needs training photos. Give the whole data set, with split=.")
+        training, _ = read_for_training(real, images=selection["images"], protocol=selection["protocol"])
         if not {entry.photo for entry in training.entries}.isdisjoint(
             entry.photo for entry in photos.entries
         ):
@@ -92,26 +73,27 @@ def evaluate(
     from boxpaint.metrics.scoring import Scoring
 
     with tempfile.TemporaryDirectory() as scratch:
-        place = pick_device(device)
+        device = pick_device(options["device"])
         scoring = Scoring(
             generated,
             reference,
             photos.classes,
             training_photos,
-            request,
-            place,
+            options,
+            device,
             Path(scratch),
             on_progress,
             report,
         )
         for metric in chosen:
-            getattr(scoring, NETWORKS[metric])
+            METRICS[metric].load(scoring)
         if "is" in chosen and scoring.features.classifier is None:
             _leave_out("is", f"{scoring.features.name} has no classes", asked, report.notes)
             chosen.remove("is")
-        for step in dict.fromkeys("detections" if NETWORKS[name] == "detectors" else name for name in chosen):
-            getattr(scoring, f"score_{step.replace('-', '_')}")()
-    report.protocol = _protocol(generated, reference, photos, protocol) | {"networks": scoring.networks}
+        for score in dict.fromkeys(METRICS[name].score for name in chosen):
+            score(scoring)
+    report.protocol = _protocol(generated, reference, photos, selection["protocol"])
+    report.protocol["networks"] = scoring.networks
     report.protocol |= {"paper": compare_with_paper(report.protocol, chosen), "notes": report.notes}
     return report
 
@@ -122,14 +104,8 @@ def _feasible(
     wanted = METRICS if asked and "all" in asked else asked or USUAL_METRICS
     pictures, chosen = generated.pictures, []
     for metric in (name for name in METRICS if name in wanted):
-        if metric in ("fid", "kid", "is") and min(len(pictures), len(real)) < 2:
-            _leave_out(metric, "it needs at least two pictures and two real photos", asked, notes)
-        elif metric in ("crop-fid", "cas") and min(pictures.objects, real.objects) < 2:
-            _leave_out(metric, "it needs at least two objects on each side", asked, notes)
-        elif metric == "ds" and not any(generated.pairs()):
-            _leave_out(metric, "it needs two pictures of a layout, from `generate -n 2`", asked, notes)
-        elif metric == "clip" and not any(sample.layout.prompt for sample in pictures.samples):
-            _leave_out(metric, "no layout has a prompt", asked, notes)
+        if problem := METRICS[metric].problem(generated, real):
+            _leave_out(metric, problem, asked, notes)
         else:
             chosen.append(metric)
     if {"cas", "ap", "placement"} & set(chosen):
@@ -164,7 +140,7 @@ def _protocol(generated: Generated, real: Pictures, data: Dataset, protocol: str
             "size": generated.size and list(generated.size),
             "model": job.get("model"),
             "sha256": job.get("weights"),
-            "sampler": {key: job[key] for key in SAMPLER_KEYS if key in job},
+            "sampler": {key: job[key] for key in SAMPLER_KEYS.split() if key in job},
             "speed": job.get("speed"),
         },
         "real": {

@@ -60,7 +60,7 @@ def _row(tag: str, cells: Iterable[str]) -> str:
 def _figure(example: Example) -> str:
     (sample, match), image = example, example.sample.open_image()
     image = draw_layout(
-        Layout(objects=[verdict.item for verdict in match.verdicts]), fit(image.size, SIDE), image
+        Layout(objects=[verdict.item for verdict in match.objects]), fit(image.size, SIDE), image
     )
     pen = ImageDraw.Draw(image)
 
@@ -75,9 +75,9 @@ def _figure(example: Example) -> str:
         pen.rectangle((x0, y0, max(x0, x1), max(y0, y1)), outline=EXTRA, width=2)
     image.save(file := io.BytesIO(), "JPEG", quality=88)
     placed, name = (
-        len(match.verdicts) - len(match.missed),
+        len(match.objects) - len(match.missed),
         sample.image_path.name if sample.image_path else "",
     )
-    caption = escape(f"{name}: {placed} of {len(match.verdicts)} placed, {len(match.extra)} extra")
+    caption = escape(f"{name}: {placed} of {len(match.objects)} placed, {len(match.extra)} extra")
     source = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
     return f'<figure><img alt="" src="{source}"><figcaption>{caption}</figcaption></figure>'

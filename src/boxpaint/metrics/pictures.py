@@ -9,7 +9,7 @@ from typing import Any
 
 from PIL import Image
 
-from boxpaint.datasets import Dataset, Sample, read_dataset
+from boxpaint.datasets import Data, Dataset, Sample, read_dataset
 from boxpaint.datasets.photos import decodes
 from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.output_folder import PREVIEW
@@ -121,9 +121,11 @@ def read_job(out: Path) -> Generated | None:
     return Generated(Pictures(_JobSamples(folder, numbers)), job, notes)
 
 
-def read_labelled(out: Path) -> Generated:
+def read_labelled(out: Data) -> Generated:
     """Any data set: the output of `synth`, or of another generator."""
-    if (from_synth := (out / "synth.json").exists()) and not (out / PREVIEW).exists():
+    folder = None if isinstance(out, Dataset) else Path(out)
+    from_synth = folder and (folder / "synth.json").exists()
+    if folder and from_synth and not (folder / PREVIEW).exists():
         raise BoxpaintError(f"{out} is half-finished, and has no labels yet. Run its `synth` command again.")
     data = with_photos(read_dataset(out, decode_photos=True), out)
     if from_synth:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
+from os import fspath
 from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Any, TypeVar
@@ -21,14 +22,15 @@ from boxpaint.detection.placement import Detection
 from boxpaint.detection.results_file import ResultsFile
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import write_whole
+from boxpaint.keywords import OnProgress
 from boxpaint.layout import label_key
 from boxpaint.metrics import distributions
 from boxpaint.metrics.disk_array import DiskArray, chunks
 from boxpaint.metrics.features import FeatureNetwork, load_features
 from boxpaint.metrics.pictures import Generated, Pictures
 from boxpaint.metrics.report import Example, Report
-from boxpaint.metrics.request import Request
 from boxpaint.models.pretrained import cache_folder, digest_of, shown_name
+from boxpaint.options import EvalOptions
 
 Item = TypeVar("Item")
 Detect = Callable[[Sample, Image.Image], list[Detection]]
@@ -44,10 +46,10 @@ class Scoring:
     real: Pictures
     classes: dict[str, int]
     training_photos: Callable[[], Dataset]
-    request: Request
+    options: EvalOptions
     device: torch.device
     scratch: Path
-    on_progress: Callable[[float, str], None]
+    on_progress: OnProgress
     report: Report
     networks: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -55,7 +57,8 @@ class Scoring:
 
     @cached_property
     def features(self) -> FeatureNetwork:
-        network = load_features(self.request.feature_network, self.device)
+        usual = "reference" if self.options["preset"] else "timm/inception_v3.tv_in1k"
+        network = load_features(fspath(self.options["features"] or usual), self.device)
         self._name(
             "features", network.name, network.digest, resize=network.resize, reference=network.is_reference
         )
@@ -65,7 +68,8 @@ class Scoring:
     def lpips(self) -> Callable[[Image.Image, Image.Image], float]:
         from boxpaint.metrics.perceptual import Lpips
 
-        network = Lpips(self.request.lpips_trunk).to(self.device)
+        usual = "alex" if self.options["preset"] else "vgg"
+        network = Lpips(fspath(self.options["lpips"] or usual)).to(self.device)
         self._name(
             "lpips", f"LPIPS 0.1 on {network.kind}", digest_of(network), reference=network.is_reference
         )
@@ -75,7 +79,7 @@ class Scoring:
     def clip(self) -> Callable[[Image.Image, str], float]:
         from boxpaint.metrics.captions import Clip
 
-        clip = Clip(name := self.request.clip, self.device)
+        clip = Clip(name := fspath(self.options["clip"]), self.device)
         self._name("clip", shown_name(name), digest_of(clip.network))
         return clip
 
@@ -83,31 +87,28 @@ class Scoring:
     def classifier(self) -> torch.nn.Module:
         from boxpaint.metrics.classification import make_classifier
 
-        return make_classifier(self.request.classifier, len(self.classes))
+        return make_classifier(self.options["classifier"], len(self.classes))
 
     @cached_property
     def detectors(self) -> tuple[list[str], Detect, Detect | None]:
         """The labels that are scored, and what is found in a generated picture and in a real one."""
         from boxpaint.detection.detectors import choose_detector, detectable
 
-        request = self.request
-        if path := request.detections:
+        options = self.options
+        if options["detections"]:
+            path, real = Path(options["detections"]), options["real_detections"]
             self._name("detector", path.name, hashlib.sha256(path.read_bytes()).hexdigest(), from_file=True)
-            in_real = self._from_file(request.real_detections, self.real) if request.real_detections else None
+            in_real = self._from_file(Path(real), self.real) if real else None
             return detectable(self.classes), self._from_file(path, self.generated.pictures), in_real
-        judge = choose_detector(
-            request.detector,
-            self.classes,
-            self.training_photos,
-            request.detector_steps,
-            self.device,
-            self.on_progress,
+        name, steps = fspath(options["detector"]) if options["detector"] else None, options["detector_steps"]
+        detector = choose_detector(
+            name, self.classes, self.training_photos, steps, self.device, self.on_progress
         )
-        self._name("detector", judge.name, judge.digest, from_file=False)
-        known = set(map(label_key, judge.labels))
+        self._name("detector", detector.name, detector.digest, from_file=False)
+        known = set(map(label_key, detector.labels))
 
         def detect(sample: Sample, image: Image.Image) -> list[Detection]:
-            return judge.detect(image.resize((512, 512)) if request.preset else image)
+            return detector.detect(image.resize((512, 512)) if options["preset"] else image)
 
         return [label for label in self.classes if label_key(label) in known], detect, detect
 
@@ -166,7 +167,7 @@ class Scoring:
             )
             for name, pictures in (("generated", self.generated.pictures), ("real", self.real))
         )
-        epochs = self.request.classifier_epochs
+        epochs = self.options["classifier_epochs"]
         self.report.metrics["cas"] = classification_score(
             self.classifier,
             generated,
@@ -177,7 +178,7 @@ class Scoring:
         )
         self._name(
             "classifier",
-            self.request.classifier,
+            self.options["classifier"],
             digest_of(self.classifier),
             epochs=epochs,
             crops=len(generated),
@@ -185,17 +186,17 @@ class Scoring:
 
     def score_detections(self) -> None:
         (labels, detect, detect_real), report = self.detectors, self.report
-        card, pictures = DetectionMetrics(labels), self.generated.pictures
+        scores, pictures = DetectionMetrics(labels), self.generated.pictures
         for sample, image in self._tracked(pictures, len(pictures), "detecting"):
-            example = Example(sample, card.add(sample.layout, detect(sample, image)))
-            if example.match.verdicts or example.match.extra:
+            example = Example(sample, scores.add(sample.layout, detect(sample, image)))
+            if example.match.objects or example.match.extra:
                 report.best = heapq.nlargest(EXAMPLES, [*report.best, example], key=Example.merit)
                 report.worst = heapq.nsmallest(EXAMPLES, [*report.worst, example], key=Example.merit)
-        if not card.placement.total.asked:
+        if not scores.placement.total.asked:
             raise BoxpaintError(
                 "The pictures have no objects that the detector knows. Leave out ap and placement."
             )
-        made = card.figures()
+        made = scores.figures()
         itself = self.real.samples is pictures.samples
         real = made if itself else self._ceiling(labels, detect_real) if detect_real else None
         for suffix, figures in (("", made), ("_real", real)):
@@ -212,14 +213,14 @@ class Scoring:
 
     def _ceiling(self, labels: list[str], detect: Detect) -> dict[str, Any]:
         detector = self.networks["detector"]
-        path = self._cached("ceiling", detector["sha256"], labels, self.request.preset)
+        path = self._cached("ceiling", detector["sha256"], labels, self.options["preset"])
         keeps = detector["sha256"] and not detector["from_file"]
         if keeps and path.exists():
             return dict(json.loads(path.read_bytes()))
-        card = DetectionMetrics(labels)
+        scores = DetectionMetrics(labels)
         for sample, image in self._tracked(self.real, len(self.real), "detecting in real photos"):
-            card.add(sample.layout, detect(sample, image))
-        figures = card.figures()
+            scores.add(sample.layout, detect(sample, image))
+        figures = scores.figures()
         if keeps:
             write_whole(path, json.dumps(figures))
         return figures

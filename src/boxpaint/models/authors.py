@@ -16,7 +16,7 @@ from boxpaint.files import supervised
 from boxpaint.models.authors_names import authors_tensors
 from boxpaint.models.authors_yaml import read_authors_yaml
 from boxpaint.models.config import CodecConfig, ModelConfig, paper_sampling
-from boxpaint.models.folder import WEIGHTS_FILE
+from boxpaint.models.files import WEIGHTS_FILE
 from boxpaint.models.published import (
     COCO_ROWS,
     LATENT_AUTOENCODER,

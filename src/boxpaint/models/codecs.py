@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import ImageColor
 from torch import Tensor
 
 from boxpaint.errors import BoxpaintError
@@ -19,9 +20,8 @@ class Codec:
         self.mean = torch.tensor(config.mean, device=device)[:, None, None]
         self.autoencoder = None
         if name := config.autoencoder:
-            self.autoencoder = load_autoencoder(folder / name if (folder / name).is_dir() else name).to(
-                device
-            )
+            source = folder / name if (folder / name).is_dir() else name
+            self.autoencoder = load_autoencoder(source).to(device)
 
     @torch.no_grad()
     def encode(self, pixels: np.ndarray) -> Tensor:
@@ -36,6 +36,13 @@ class Codec:
                 "The model gave a picture that is not finite. Try float32 or a lower guidance."
             )
         return ((values + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
+
+    def encode_color(self, color: str) -> Tensor:
+        """(channels,): the mean sample of a patch in this colour, 8 cells wide."""
+        side = 8 * self.config.factor
+        return self.encode(np.full((1, side, side, 3), ImageColor.getrgb(color)[:3], np.uint8))[0].mean(
+            (1, 2)
+        )
 
     def unscaled(self, sample: Tensor) -> Tensor:
         """As pixels from -1 to 1, or as the autoencoder's own latents."""

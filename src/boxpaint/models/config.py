@@ -1,60 +1,23 @@
-"""What a model folder says about itself. No torch, so that a layout is checked against it at once."""
+"""A LayoutDiffusion model's `config.json`. No torch."""
 
 from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from boxpaint.errors import BoxpaintError, suggest
-from boxpaint.layout import Layout, label_key
-from boxpaint.layout.types import Size, name_object
+from boxpaint.layout import label_key
+from boxpaint.layout.types import Size
+from boxpaint.models.interface import Sampling
 from boxpaint.networks.config import NetworkConfig
-from boxpaint.validation import Record
+from boxpaint.validation import Record, check_format_version
 
 MODEL_FORMAT = 3
 
 Recipe = Literal["default", "paper"]
-Sampler = Literal["multistep", "dpm-solver", "ddim", "ancestral"]
-
-
-class Sampling(Record):
-    sampler: Sampler
-    # Evaluations of the denoiser. With guidance other than 1, each is two passes of the network.
-    steps: int = Field(ge=1, le=1000)
-    guidance: float = Field(ge=0, le=100)
-    # The log-SNRs between which guidance applies; None for all of them.
-    guided_range: tuple[float, float] | None = None
 
 
 def paper_sampling(guidance: float) -> Sampling:
     return Sampling(sampler="dpm-solver", steps=25, guidance=guidance)
-
-
-class Layering(Record):
-    """How layered rendering runs."""
-
-    # The share of the steps, from the noisy end.
-    layered: float = Field(ge=0, le=1)
-    vector: Literal["contrast", "dynamic", "constant", "none"]
-    strength: float = Field(ge=0, le=100)
-    overlap: Literal["front", "average"] = "front"
-    # LRDiff's method, without the changes that docs/layered.md lists.
-    as_published: bool = False
-
-    def with_vector(self, vector: str | None) -> Self:
-        """The dynamic vector is a mean of noise, far smaller than the others, so it has its own strength."""
-        strength = DYNAMIC_STRENGTH if vector == "dynamic" else UNIT_STRENGTH
-        return self.checked(dict(self) | {"vector": vector, "strength": strength}, "options")
-
-
-UNIT_STRENGTH, DYNAMIC_STRENGTH = 0.45, 1
-LRDIFF = Layering(
-    layered=0.3,
-    vector="dynamic",
-    strength=DYNAMIC_STRENGTH,
-    overlap="average",
-    as_published=True,
-)
 
 
 class CodecConfig(Record):
@@ -117,15 +80,6 @@ class ModelConfig(Record):
         return self.codec.factor
 
     @property
-    def vectors(self) -> tuple[str, ...]:
-        return "contrast", "constant", "none"
-
-    @property
-    def layering(self) -> Layering:
-        """For layouts that the network cannot take whole. It knows boxes, so it needs no vision guidance."""
-        return Layering(layered=1, vector="none", strength=0)
-
-    @property
     def stride(self) -> int:
         """In pixels: each side of the network's canvas is a multiple of this."""
         return self.network.stride * self.codec.factor
@@ -137,27 +91,3 @@ class ModelConfig(Record):
 
     def row(self, label: str) -> int:
         return self.classes[self.labels[label_key(label)]]
-
-    def check(self, layout: Layout, source: object, whole: bool) -> None:
-        """Refuses a layout, which came from `source`, that the model cannot draw: `whole`, or in layers."""
-        for index, item in enumerate(layout.objects):
-            if label_key(item.label) not in self.labels:
-                problem = f"the model has no such label. {suggest(item.label, self.classes)}"
-                raise BoxpaintError(f"{source}: {name_object(index, item.label)}: {problem}")
-        most = self.network.max_objects
-        if whole and most is not None and len(layout.objects) > most:
-            raise BoxpaintError(
-                f"{source}: {len(layout.objects)} objects, but this model takes at most {most} in one pass."
-                " Remove some, or draw it with layered steps."
-            )
-
-
-def check_format_version(data: Any, known: int) -> Any:
-    """Runs before all other checks, whose complaints about a newer format would mislead."""
-    version = data.get("format_version") if isinstance(data, dict) else None
-    if isinstance(version, int) and version > known:
-        raise ValueError(
-            f"format version {version} is newer than this boxpaint reads ({known}). Upgrade boxpaint"
-        )
-    # Each version so far only added keys that have defaults.
-    return data | {"format_version": known} if isinstance(version, int) else data

@@ -1,8 +1,6 @@
-"""A LayoutDiffusion network as a denoiser."""
+"""A loaded LayoutDiffusion model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,31 +11,64 @@ from boxpaint.datasets import Sample
 from boxpaint.devices import autocast
 from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
 from boxpaint.diffusion.schedules import FixedLevels, Schedule, schedule_for
+from boxpaint.diffusion.tiling import Tile, Tiled
+from boxpaint.layered.stack import Condition
+from boxpaint.layout import Layout
+from boxpaint.layout.regions import Region
 from boxpaint.models.codecs import Codec
 from boxpaint.models.config import ModelConfig
+from boxpaint.models.interface import Grid, Model
+from boxpaint.models.layout_spec import LayoutDiffusionSpec
+from boxpaint.models.scenes import Scenes
 from boxpaint.networks.styles import style_of
 from boxpaint.networks.tokens import Frame, Scene, tokenize
 from boxpaint.networks.unet import LayoutEmbedding, LayoutUNet
 
+# A canvas up to this many training windows a side runs whole, and a larger one runs as tiles. A whole canvas
+# keeps one look from edge to edge, but its attention costs the square of its area.
+WINDOWS_PER_TILE = 6
 
-@dataclass
-class TrainedModel:
-    config: ModelConfig
-    network: LayoutUNet
-    codec: Codec
-    dtype: torch.dtype = torch.float32
 
-    @property
-    def device(self) -> torch.device:
-        return self.codec.device
-
-    @cached_property
-    def schedule(self) -> Schedule:
-        schedule, levels = (
-            schedule_for(self.config.prediction, self.config.last_log_snr),
-            self.config.student_levels,
+class TrainedModel(Model):
+    def __init__(
+        self, config: ModelConfig, network: LayoutUNet, codec: Codec, dtype: torch.dtype = torch.float32
+    ) -> None:
+        self.config, self.network, self.codec, self.dtype = config, network, codec, dtype
+        self.spec = LayoutDiffusionSpec.of(config)
+        schedule = schedule_for(config.prediction, config.last_log_snr)
+        self.noise_schedule = (
+            FixedLevels(schedule, config.student_levels) if config.student_levels else schedule
         )
-        return FixedLevels(schedule, levels) if levels else schedule
+
+    def schedule(self, sampler: str, grid: Grid) -> Schedule:
+        return self.noise_schedule
+
+    def denoiser(self, conditions: Sequence[Condition], grid: Grid, guidance: float = 1) -> Denoiser:
+        config, (across, down) = self.config, grid
+        scenes = [
+            Scenes(one.content, config) if isinstance(one.content, Layout) else None for one in conditions
+        ]
+
+        def for_tile(tile: Tile) -> Denoiser:
+            left, top, width, height = tile
+            region = Region((left / across, top / down, (left + width) / across, (top + height) / down))
+            pixels = width * config.factor, height * config.factor
+            seen = [scene.of(region, pixels) if scene else None for scene in scenes]
+            affine = np.vstack([region.frame(), np.array([0, 0, 1], np.float32)])
+            frames = [Frame(Region(one.crop).frame() @ affine, one.view) for one in conditions]
+            return self.scene_denoiser(seen, frames, height, width)
+
+        side = WINDOWS_PER_TILE * config.window // config.factor if config.window else max(grid)
+        if max(grid) <= side:
+            return for_tile(Tile(0, 0, *grid))
+        return Tiled(for_tile, grid, side, config.network.stride)
+
+    def predict(self, x: Tensor, time: float, layout: Layout | None) -> Tensor:
+        (height, width), factor = x.shape[2:], self.config.factor
+        scene = (
+            Scenes(layout, self.config).of(Region(), (width * factor, height * factor)) if layout else None
+        )
+        return self.output(x, time, self.condition([scene] * len(x), [Frame()] * len(x), height, width))
 
     def condition(
         self, scenes: Sequence[Scene | None], frames: Sequence[Frame], height: int, width: int
@@ -50,7 +81,7 @@ class TrainedModel:
         with autocast(self.device, self.dtype):
             return self.network(x, x.new_full((len(x),), time), condition)
 
-    def denoiser(
+    def scene_denoiser(
         self, scenes: Sequence[Scene | None], frames: Sequence[Frame], height: int, width: int
     ) -> Denoiser:
         """For a batch with one sample a scene. The layout is encoded here, once."""
@@ -59,22 +90,20 @@ class TrainedModel:
         def denoise(x: Tensor, level: NoiseLevel) -> Estimate:
             predicted, *variance = self.output(x, level.time, condition).split(x.shape[1], dim=1)
             if self.config.prediction == "noise":
-                predicted = (x - level.sigma * predicted) / level.alpha
+                predicted = level.x0(x, predicted)
             return Estimate(predicted, (variance[0] + 1) / 2 if variance else None)
 
         return denoise
 
     def views_of(self, photos: Sequence[Sample]) -> list[int | None]:
-        """The fixed camera's view in each photo. None without a photo, or if there are not several views."""
         if not self.config.network.scenery or self.config.network.views == 1:
-            return [None] * len(photos)
+            return super().views_of(photos)
         return [
             self.nearest_view(photo.open_image(self.config.size)) if photo.image_path else None
             for photo in photos
         ]
 
     def nearest_view(self, picture: Image.Image) -> int:
-        """The style or the camera view that is most like the picture."""
         if styles := self.network.styles:
             return style_of(picture, styles.splits.cpu().numpy())
         if not (scenery := self.network.scenery):

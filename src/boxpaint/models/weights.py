@@ -11,8 +11,7 @@ from torch import Tensor
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import write_whole
 from boxpaint.models.config import ModelConfig
-from boxpaint.models.folder import CONFIG_FILE, WEIGHTS_FILE
-from boxpaint.models.scenery_file import SCENERY_TENSOR
+from boxpaint.models.files import CONFIG_FILE, SCENERY_TENSOR, WEIGHTS_FILE
 from boxpaint.networks.config import NetworkConfig
 from boxpaint.networks.unet import LayoutUNet
 

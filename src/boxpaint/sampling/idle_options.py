@@ -10,48 +10,43 @@ from torch import Tensor
 from boxpaint.diffusion.denoiser import Estimate, NoiseLevel
 from boxpaint.diffusion.solvers import SOLVERS
 from boxpaint.errors import BoxpaintError
-from boxpaint.layered.caption_layers import caption_stack
-from boxpaint.layered.group_layers import group_stack
 from boxpaint.layered.stack import LayerStack, Subject
 from boxpaint.layout import Layout
-from boxpaint.models.config import ModelConfig
-from boxpaint.networks.tokens import Frame
-from boxpaint.sampling.canvas import working_size
-from boxpaint.sampling.engines import AnyModel, Engine, engine_for
-from boxpaint.sampling.plan import GenerationPlan, Options
+from boxpaint.models.interface import Model, Sampling
+from boxpaint.sampling.plan import GenerationPlan
 
-LAYER_OPTIONS = {"layered", "vector", "strength", "overlap"}
+LAYER_OPTIONS = "layered", "vector", "strength", "overlap"
 # These values turn a feature off, which holds whether or not the job would have used it.
 OFF = {"guidance": 1, "negative": "", "layered": 0, "vector": "none", "strength": 0}
 
 
 def refuse_idle_options(
-    model: AnyModel, order: GenerationPlan, layouts: Sequence[Layout], names: Collection[str]
+    model: Model, plan: GenerationPlan, layouts: Sequence[Layout], names: Collection[str]
 ) -> None:
     """Each option in `names` must act on at least one layout. The model's own default always passes."""
-    usual = Options(preset=order.options.preset)
-    defaults = dict(usual.layering(order.config)) | {"guidance": order.config.sampling.guidance}
-    for name in ("guidance", "negative", "layered", "vector", "strength", "overlap"):
-        value = getattr(order.options, name)
+    defaults = dict(plan.preset[1]) | {"guidance": plan.spec.sampling.guidance}
+    for name in ("guidance", "negative", *LAYER_OPTIONS):
+        value = plan.options.get(name)
         if name not in names or value in (None, defaults.get(name), OFF.get(name)):
             continue
-        if name in LAYER_OPTIONS:
-            problem = _layer_problem(name, order, layouts)
-        else:
-            cells = order.config.size[0] // order.config.factor, order.config.size[1] // order.config.factor
-            problem = _guidance_problem(name, order, engine_for(model, cells, order.sampling, Frame()))
+        problem = (
+            _layer_problem(name, plan, layouts)
+            if name in LAYER_OPTIONS
+            else _guidance_problem(name, plan, model)
+        )
         if problem:
             raise BoxpaintError(f"--{name} would change nothing: {problem}")
 
 
-def _guidance_problem(name: str, order: GenerationPlan, engine: Engine) -> str | None:
-    config, sampling = order.config, order.sampling
-    if not isinstance(config, ModelConfig) and config.family.embeds_guidance:
-        acts = config.takes_guidance or sampling.guidance <= 1
+def _guidance_problem(name: str, plan: GenerationPlan, model: Model) -> str | None:
+    spec, sampling = plan.spec, plan.sampling
+    if spec.guidance != "cfg":
+        acts = spec.guidance == "embedded" or sampling.guidance <= 1
         return None if acts else "this model has no guidance. Leave it out."
-    if name == "negative" and not engine.guided:
+    if name == "negative" and not spec.uses_cfg(sampling.guidance):
         return "a negative prompt acts through guidance, which is off. Give a --guidance above 1."
-    if (span := sampling.guided_range) and not any(span[0] <= at <= span[1] for at in _log_snrs(engine)):
+    span = sampling.guided_range
+    if span and not any(span[0] <= at <= span[1] for at in _log_snrs(model, sampling)):
         return (
             f"this model is guided only at log-SNRs from {span[0]:g} to {span[1]:g},"
             f" and with --steps {sampling.steps} no step lies there. Give more --steps."
@@ -59,7 +54,7 @@ def _guidance_problem(name: str, order: GenerationPlan, engine: Engine) -> str |
     return None
 
 
-def _log_snrs(engine: Engine) -> list[float]:
+def _log_snrs(model: Model, sampling: Sampling) -> list[float]:
     """Where the solver will evaluate the model. Some solvers pick their own levels, so it is run on zeros."""
     seen, zero = [], torch.zeros(1)
 
@@ -67,30 +62,25 @@ def _log_snrs(engine: Engine) -> list[float]:
         seen.append(level.log_snr)
         return Estimate(zero, None)
 
-    solve = SOLVERS[engine.sampling.sampler]
-    deque(solve(record, zero, engine.schedule, engine.sampling.steps, zero.clone), maxlen=0)
+    schedule = model.schedule(sampling.sampler, model.spec.grid(model.spec.size))
+    deque(SOLVERS[sampling.sampler](record, zero, schedule, sampling.steps, zero.clone), maxlen=0)
     return seen
 
 
-def _layer_problem(name: str, order: GenerationPlan, layouts: Sequence[Layout]) -> str | None:
+def _layer_problem(name: str, plan: GenerationPlan, layouts: Sequence[Layout]) -> str | None:
     def stacks(**changes: str) -> Iterator[LayerStack]:
-        layering, config = order.layering.changed(**changes), order.config
-        for layout in map(order.with_options, layouts):
-            width, height = working_size(layout, config)
-            grid = width // config.factor, height // config.factor
-            if isinstance(config, ModelConfig):
-                yield group_stack(layout, grid, layering, config)
-            else:
-                yield caption_stack(layout, grid, layering, lambda caption: True)
+        layering, spec = plan.layering.changed(**changes), plan.spec
+        for layout in map(plan.with_options, layouts):
+            yield spec.layers(layout, spec.grid(spec.working_size(layout)), layering, lambda caption: True)
 
     def subjects() -> Iterator[Subject]:
-        return (plane.subject for stack in stacks() for plane in stack.planes if plane.subject)
+        return (layer.subject for stack in stacks() for layer in stack.layers if layer.subject)
 
-    if not order.layering.layered:
+    if not plan.layering.layered:
         return "--layered 0 turns the layers off. Leave out one of the two."
-    if all(stack.planes[0] is stack.whole for stack in stacks()):
+    if all(stack.is_flat for stack in stacks()):
         return "it acts on layers, and the model draws this layout whole. Leave it out."
-    vector = order.layering.vector
+    vector = plan.layering.vector
     if name == "layered" and vector == "none" and not any(stack.whole for stack in stacks()):
         return "the model cannot take so many objects at once, so every step is layered. Leave it out."
     if name == "overlap" and all(map(_same_weights, stacks(overlap="front"), stacks(overlap="average"))):
@@ -107,8 +97,8 @@ def _layer_problem(name: str, order: GenerationPlan, layouts: Sequence[Layout]) 
 
 
 def _same_weights(one: LayerStack, other: LayerStack) -> bool:
-    return len(one.planes) == len(other.planes) and all(
+    return len(one.layers) == len(other.layers) and all(
         first.weight is None or second.weight is None or np.allclose(first.weight, second.weight, atol=1e-6)
-        for a, b in zip(one.planes, other.planes, strict=True)
+        for a, b in zip(one.layers, other.layers, strict=True)
         for first, second in ((a.early, b.early), (a.late, b.late))
     )

@@ -10,7 +10,7 @@ from boxpaint.checksums import seal
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import replacing
 from boxpaint.layout import Layout
-from boxpaint.models.config import check_format_version
+from boxpaint.validation import check_format_version
 
 RECORD_FORMAT = 1
 KEY = "boxpaint"

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
-from boxpaint.layout import Layout, LayoutObject, label_key
+from boxpaint.layered.settings import Layering
+from boxpaint.layout import Layout, LayoutObject
 from boxpaint.layout.depth import hidden
-from boxpaint.models.config import Layering, ModelConfig
-from boxpaint.models.text.config import TextConfig
+from boxpaint.models.interface import ModelSpec
 
-# No object shows with less area than a square of this side, in pixels of the picture or of the network.
+# An object is too small if its area is below a square of this side, in the picture or at the working size.
 LEAST_SIDE = 2
 # A trained model draws nothing in a box that is below both this side and this share of its class's usual one.
 SMALL_SIDE, SMALL_SHARE = 8, 0.6
@@ -39,33 +39,32 @@ class Labels(NamedTuple):
         return cls(layout.without_objects(reasons), tuple(unlabelled))
 
 
-def hidden_objects(layout: Layout, config: ModelConfig | TextConfig, layering: Layering) -> set[int]:
+def hidden_objects(layout: Layout, spec: ModelSpec, layering: Layering) -> set[int]:
     """At equal `z`, only an object with its own layer can be hidden. The network arranges the others."""
 
     def has_layer(item: LayoutObject) -> bool:
-        return isinstance(config, TextConfig) or (item.has_outline and not config.network.masks)
+        return spec.layer_per_object or (item.has_outline and not spec.takes_masks)
 
     ties = has_layer if layering.overlap == "front" else None
-    return hidden(layout, isinstance(config, TextConfig), ties) if layering.layered else set()
+    return hidden(layout, spec.layer_per_object, ties) if layering.layered else set()
 
 
-def hidden_by_z(layout: Layout, config: ModelConfig | TextConfig) -> set[int]:
-    """These are not even shown to the model, which would draw them somewhere else."""
-    return hidden(layout, isinstance(config, TextConfig))
+def hidden_by_z(layout: Layout, spec: ModelSpec) -> set[int]:
+    """The objects wholly behind others. The model never gets them, or it would draw them elsewhere."""
+    return hidden(layout, spec.layer_per_object)
 
 
 def is_too_small(
-    item: LayoutObject, size: tuple[int, int], working: tuple[float, float], config: ModelConfig | TextConfig
+    item: LayoutObject, size: tuple[int, int], working: tuple[float, float], spec: ModelSpec
 ) -> bool:
-    """In a picture of `size`, which the network draws at the size `working`."""
+    """`size` is the picture's, and `working` is the size at which the network draws it."""
     x0, y0, x1, y1 = item.box
     side, drawn_side = (math.sqrt((x1 - x0) * (y1 - y0) * math.prod(canvas)) for canvas in (size, working))
     if round(min(side, drawn_side), 6) < LEAST_SIDE:
         return True
-    if isinstance(config, TextConfig) or min(x0, y0, 1 - x1, 1 - y1) < EDGE:
+    if min(x0, y0, 1 - x1, 1 - y1) < EDGE:
         return False
-    usual = config.object_sides.get(config.labels[label_key(item.label)], 0)
-    return drawn_side < min(SMALL_SIDE, SMALL_SHARE * usual)
+    return drawn_side < min(SMALL_SIDE, SMALL_SHARE * spec.usual_side(item.label))
 
 
 def describe(unlabelled: Iterable[Unlabelled]) -> list[str]:

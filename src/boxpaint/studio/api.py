@@ -12,10 +12,12 @@ from fastapi.staticfiles import StaticFiles
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from boxpaint.editing.plan import EditOptions, EditPlan
+from boxpaint.editing.plan import EditPlan
 from boxpaint.errors import BoxpaintError
+from boxpaint.keywords import checked
+from boxpaint.options import EditOptions, GenerateOptions
 from boxpaint.pipeline import GeneratedPicture, OnStep
-from boxpaint.sampling.plan import GenerationPlan, Options
+from boxpaint.sampling.plan import GenerationPlan
 from boxpaint.studio.catalog import Catalog
 from boxpaint.studio.guard import Guard
 from boxpaint.studio.messages import (
@@ -73,7 +75,9 @@ def make_app(
     def generate(asked: GenerateRequest, request: Request) -> EventStream:
         """Draws a layout. Closing the connection cancels the job."""
         source = catalog.source(asked.model)
-        order = GenerationPlan([asked.layout], Options.checked(asked.options(), "settings"), source.config)
+        order = GenerationPlan(
+            [asked.layout], checked(GenerateOptions, asked.options(), "settings"), source.spec
+        )
         order.check(asked.layout, "layout")
         numbers = asked.numbers or order.numbers
 
@@ -90,16 +94,16 @@ def make_app(
         """Changes a picture of `source` into one of `target`. Closing the connection cancels the job."""
         source = catalog.source(asked.model)
         photo = read_photo(decoded(asked.image, "image"), "image")
-        options = EditOptions.checked(asked.options(), "settings")
+        options = checked(EditOptions, asked.options(), "settings")
         # The settings for layers may be the picture's own, and need not act around this edit.
-        plan = EditPlan(photo, asked.source, asked.target, options, source.config, given=["guidance"])
+        plan = EditPlan(photo, asked.source, asked.target, options, source.spec, given=["guidance"])
         plan.check("target")
-        numbers = asked.numbers or plan.order.numbers
+        numbers = asked.numbers or plan.generation.numbers
 
         def job(on_step: OnStep) -> Iterator[GeneratedPicture]:
             for number in numbers:
-                one = replace(plan, options=options.model_copy(update={"only": number}))
-                yield from catalog.pipeline(source.name).draw_edit(one, "target", None, on_step)
+                one = replace(plan, options=options | {"only": number})
+                yield from catalog.pipeline(source.name).draw_edit(one, "target", on_step)
 
         return EventStream(worker.stream(job, len(numbers), asked.previews, request.is_disconnected))
 

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from boxpaint.errors import BoxpaintError, suggest
-from boxpaint.models.config import ModelConfig
-from boxpaint.models.folder import BUNDLED, DEFAULT_MODEL, AnySource, find_model
+from boxpaint.models.folder import BUNDLED, DEFAULT_MODEL, find_model
+from boxpaint.models.interface import ModelSource
 from boxpaint.studio.messages import MAX_STEPS, MAX_VARIATIONS
 from boxpaint.studio.starters import OPENING_MODELS, examples_for, words_for
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Catalog:
-    def __init__(self, named: Sequence[AnySource], device: str | None, dtype: str | None) -> None:
+    def __init__(self, named: Sequence[ModelSource], device: Any, dtype: Any) -> None:
         self.device, self.dtype = device, dtype
         self.named = [source.name for source in named]
         if repeated := [name for name in self.named if self.named.count(name) > 1]:
@@ -26,7 +26,7 @@ class Catalog:
         self.opening = next(name for name in (*self.named, *OPENING_MODELS) if name in self.sources)
         self.loaded: dict[str, Pipeline] = {}
 
-    def source(self, name: str | None) -> AnySource:
+    def source(self, name: str | None) -> ModelSource:
         """Without a name: the first named model, or else the one that every command defaults to."""
         name = name or next(iter(self.named), DEFAULT_MODEL)
         if name not in self.sources:
@@ -48,17 +48,17 @@ class Catalog:
         return {name: _describe(source) for name, source in self.sources.items()}
 
 
-def _describe(source: AnySource) -> dict[str, Any]:
-    name, config = source.name, source.config
+def _describe(source: ModelSource) -> dict[str, Any]:
+    name, config = source.name, source.spec
     return {
         "name": name,
-        "reads_prompts": not isinstance(config, ModelConfig),
+        "reads_prompts": config.reads_text,
         **words_for(name, config),
         "size": config.size,
         "sampling": config.sampling,
         "layering": config.layering,
         "vectors": config.vectors,
-        "distilled": isinstance(config, ModelConfig) and bool(config.student_levels),
+        "distilled": config.distilled,
         "limits": {"n": MAX_VARIATIONS, "steps": MAX_STEPS},
         "examples": {title: layout.to_dict() for title, layout in examples_for(name, config).items()},
     }

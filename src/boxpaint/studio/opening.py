@@ -12,17 +12,19 @@ from boxpaint.datasets import is_layout_file, read_dataset
 from boxpaint.datasets.formats.yolo_settings import NAME_LISTS
 from boxpaint.documents import YAML_SUFFIXES, read_document
 from boxpaint.errors import BoxpaintError
+from boxpaint.keywords import checked
 from boxpaint.layout.file import LAYOUT_SUFFIXES
 from boxpaint.layout.image_file import IMAGE_FORMATS
-from boxpaint.models.folder import AnySource
-from boxpaint.sampling.plan import AnyConfig, GenerationPlan, Options
+from boxpaint.models.interface import ModelSource, ModelSpec
+from boxpaint.options import GenerateOptions
+from boxpaint.sampling.plan import GenerationPlan
 from boxpaint.sampling.record import KEY, Origin, origin_of
 from boxpaint.studio.messages import Annotations, Opened, Settings, Upload, decoded, png_url, read_photo
 
 ANNOTATION_SUFFIXES = (".xml", ".txt", ".csv")
 
 
-def open_file(content: bytes, name: str, side: int | None, models: Mapping[str, AnySource]) -> Opened:
+def open_file(content: bytes, name: str, side: int | None, models: Mapping[str, ModelSource]) -> Opened:
     """A layout file, or a picture with what it says about itself. `side` limits the returned image."""
     if (suffix := Path(name).suffix.lower()) in (*LAYOUT_SUFFIXES, *ANNOTATION_SUFFIXES):
         with _scratch_folder() as folder:
@@ -39,13 +41,13 @@ def open_file(content: bytes, name: str, side: int | None, models: Mapping[str, 
         layout["objects"] += unlabelled if isinstance(unlabelled, list) else []
         fields |= {"layout": layout, "settings": settings, "model": origin.model}
         if origin.model in models:
-            fields["request"] = _request_for(origin, models[origin.model].config)
+            fields["request"] = _request_for(origin, models[origin.model].spec)
     if side:
         photo.thumbnail((side, side))
     return Opened.checked(fields | {"image": png_url(photo)}, name)
 
 
-def _request_for(origin: Origin, config: AnyConfig) -> dict[str, Any] | None:
+def _request_for(origin: Origin, config: ModelSpec) -> dict[str, Any] | None:
     """The fewest settings that draw the picture again, or None if none do.
 
     A record lists every setting in full. Asking for all of them would lose the preset that they came from.
@@ -55,7 +57,7 @@ def _request_for(origin: Origin, config: AnyConfig) -> dict[str, Any] | None:
         return None
 
     def outcome(asked: dict[str, Any]) -> dict[str, Any]:
-        options = Options.checked(dict(Settings.checked(asked, "settings")), "settings")
+        options = checked(GenerateOptions, dict(Settings.checked(asked, "settings")), "settings")
         return GenerationPlan([origin.layout], options, config).settings()
 
     for preset in (None, "paper", "fast"):

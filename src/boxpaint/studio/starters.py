@@ -10,8 +10,7 @@ from typing import Any
 from boxpaint.datasets import shapes
 from boxpaint.documents import read_document
 from boxpaint.layout import Layout, label_key
-from boxpaint.models.config import ModelConfig
-from boxpaint.sampling.plan import AnyConfig
+from boxpaint.models.interface import ModelSpec
 
 # Unless a model is named at the start, the page opens on the first of these that is bundled.
 OPENING_MODELS = ("streets", "cells")
@@ -24,23 +23,23 @@ TOY_WORDS = {"shapes": {"labels": shapes.LABELS, "backgrounds": list(shapes.GROU
 COMMON_LABELS = ["dog", "cat", "person", "car", "tree", "house"]
 
 
-def words_for(name: str, config: AnyConfig) -> dict[str, Any]:
+def words_for(name: str, config: ModelSpec) -> dict[str, Any]:
     """The labels and backgrounds to suggest, and whether the model knows others too."""
-    if isinstance(config, ModelConfig):
+    if config.classes is not None:
         return {"labels": list(config.classes), "backgrounds": [], "knows_any_word": False}
     words = TOY_WORDS.get(name, {"labels": COMMON_LABELS, "backgrounds": []})
     return words | {"knows_any_word": name not in TOY_WORDS}
 
 
-def examples_for(name: str, config: AnyConfig) -> dict[str, Layout]:
+def examples_for(name: str, config: ModelSpec) -> dict[str, Layout]:
     files = {file.stem: file for file in EXAMPLES.glob("*.json")}
-    if not isinstance(config, ModelConfig):
+    if config.classes is None:
         return _read(files[name if name in TOY_WORDS else ANY_PROMPT])
     # Its own examples come first. Another model's will do if it has their classes: a student of `cells`, say.
     for stem in sorted(files.keys() - {ANY_PROMPT, *TOY_WORDS}, key=lambda stem: (stem != name, stem)):
         examples = _read(files[stem])
         labels = {label_key(item.label) for layout in examples.values() for item in layout.objects}
-        if labels <= config.labels.keys():
+        if all(map(config.knows, labels)):
             return examples
     return _from_classes(config)
 
@@ -49,7 +48,7 @@ def _read(file: Path) -> dict[str, Layout]:
     return {title: Layout.checked(layout, file) for title, layout in read_document(file).items()}
 
 
-def _from_classes(config: ModelConfig) -> dict[str, Layout]:
+def _from_classes(config: ModelSpec) -> dict[str, Layout]:
     """The model's first classes, each at its usual size."""
 
     def square(label: str, x: float, y: float) -> dict[str, Any]:
@@ -59,7 +58,7 @@ def _from_classes(config: ModelConfig) -> dict[str, Layout]:
         return {"label": label, "box": [round(value, 3) for value in corners]}
 
     centres = (0.5, 0.25), (0.75, 0.5), (0.5, 0.75), (0.25, 0.5)
-    objects = [square(label, *centre) for label, centre in zip(config.classes, centres, strict=False)]
+    objects = [square(label, *centre) for label, centre in zip(config.classes or (), centres, strict=False)]
     return {
         "A few objects": Layout(objects=objects),
         "One object": Layout(objects=[square(objects[0]["label"], 0.5, 0.5)]),

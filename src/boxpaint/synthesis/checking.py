@@ -9,8 +9,8 @@ from boxpaint.detection.placement import Detection, match
 from boxpaint.layout import Layout, LayoutObject, label_key
 from boxpaint.layout.depth import area
 
-# The detector is weakest on the rare classes that are most wanted. So a faint detection confirms an object,
-# and only a sure one counts as an extra.
+# The detector is weakest on the rare classes that are most wanted. So a low score confirms an object,
+# and only a high one counts as an extra object.
 CONFIRMING_SCORE, EXTRA_SCORE = 0.3, 0.6
 
 
@@ -27,12 +27,10 @@ def check_labels(
     known: Collection[str],
     before: tuple[Layout, Sequence[Detection]] | None = None,
 ) -> Checked:
-    """Judges objects with `known` labels. `before` is a photo that was painted into: its objects stand."""
+    """Checks the objects with `known` labels. `before` is the real photo, if any: its objects always pass."""
     keys, result = set(map(label_key, known)), match(layout, detections, CONFIRMING_SCORE)
     real = {item.box for item in before[0].objects} if before else set()
-    judged = [
-        one for one in result.verdicts if label_key(one.item.label) in keys and one.item.box not in real
-    ]
+    judged = [one for one in result.objects if label_key(one.item.label) in keys and one.item.box not in real]
     extra = [found for found in result.extra if found.score >= EXTRA_SCORE]
     if before:
         seen = Layout(
@@ -53,7 +51,7 @@ def check_labels(
 
 
 def _tightened(item: LayoutObject, found: Detection) -> LayoutObject:
-    """Halfway: the detector errs about as much as the generator does. An outline stands as it is."""
+    """Moves a box halfway to its detection, since both are about equally far off. An outline is not moved."""
     if item.has_outline:
         return item
     return item.model_copy(update={"box": tuple(np.mean([item.box, found.box], axis=0).tolist())})

@@ -170,7 +170,7 @@ class SynthFolder(OutputFolder):
             real = (replace(sample, crowds=(), details={}) for sample in self.photos.as_listed())
             held_out, classes = (), manifest["classes"]
         if not all(map(self.has, range(pictures))):
-            raise BoxpaintError(f"Pictures are missing from {self.path}. All machines must share it.")
+            return
         previewed = map(self._made, range(min(pictures, PREVIEW_PICTURES)))
         write_preview(self.path, ((sample.open_image(), sample.layout) for sample in previewed))
         merged = self._copied(real if manifest["merge"] else (), "real", pictures)

@@ -1,182 +1,176 @@
-"""`synth`: all checks first, then the pictures that are still missing, then the labels."""
+"""`synthesize`: all checks first, then the pictures that are still missing, then the labels."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
-from os import PathLike
+from itertools import chain
+from os import fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from pydantic import Field, PositiveInt
-
-from boxpaint.datasets import read_for_training
+from boxpaint.datasets import Data, Dataset, read_for_training
 from boxpaint.errors import BoxpaintError
-from boxpaint.jobs.sharing import shared_folder
+from boxpaint.jobs.manifests import Manifest
+from boxpaint.jobs.runner import Job, run_job
+from boxpaint.keywords import OnProgress, ignore_progress, keywords, select
 from boxpaint.layout import Layout
-from boxpaint.models.config import ModelConfig
 from boxpaint.models.folder import find_model
-from boxpaint.sampling.plan import GenerationPlan, Options
+from boxpaint.options import AnyPath, DataOptions, SynthOptions
+from boxpaint.sampling.plan import GenerationPlan
 from boxpaint.sampling.visibility import describe
-from boxpaint.synthesis.folder import MANIFEST, SYNTH_FORMAT, Format, SynthFolder
+from boxpaint.synthesis.folder import MANIFEST, SYNTH_FORMAT, SynthFolder
 from boxpaint.synthesis.layouts import LayoutSampler
+from boxpaint.synthesis.synthesizer import ATTEMPT_STRIDE, Synthesizer, SyntheticPicture
 from boxpaint.training.survey import data_digest
-from boxpaint.validation import Record
-
-FilePath = str | PathLike[str]
-DETECTOR_STEPS = 1200
-
-
-class Plan(Record):
-    n: int = Field(ge=1, lt=2**32)
-    format: Format
-    rare: float = Field(ge=0, le=1)
-    into_photos: bool
-    merge: bool
-    detector_steps: PositiveInt
 
 
 @dataclass(frozen=True)
 class Summary:
+    """What `synthesize` wrote.
+
+    Attributes:
+        folder: The new data set.
+        pictures: How many synthetic pictures it has.
+        real_photos: How many real photos were merged into its train split.
+        val_photos: How many real photos its val split has.
+        objects: How many objects the synthetic pictures have, by label.
+        dropped: How many more pictures were drawn, and dropped.
+        faults: For `missing`, `extra` and `other`: how many dropped pictures had that fault, by label.
+        notes: What the user should know about the data and the folder.
+    """
+
     folder: Path
     pictures: int
     real_photos: int
-    # The real photos of the `val` split.
     val_photos: int
-    # By label.
     objects: dict[str, int]
     dropped: int
-    # For `missing`, `extra` and `other`: how many of the dropped pictures had that fault, by label.
     faults: dict[str, dict[str, int]]
     notes: list[str]
 
 
+@keywords
 def synthesize(
-    data: FilePath,
-    out: FilePath,
+    data: Data,
+    out: AnyPath,
     *,
     model: Any,
     n: int,
-    format: str = "coco",
-    rare: float = 0,
-    into_photos: bool = False,
-    merge: bool = False,
-    check: bool = False,
-    detector: str | None = None,
-    detector_steps: int = DETECTOR_STEPS,
-    overwrite: bool = False,
-    split: str | None = None,
-    images: FilePath | None = None,
-    protocol: str | None = None,
-    ids: FilePath | None = None,
-    vocab: FilePath | None = None,
-    device: str | None = None,
-    dtype: str | None = None,
-    batch_size: int | None = None,
-    on_progress: Callable[[float, str], None] = lambda share, text: None,
-    **sampling: Any,
+    on_progress: OnProgress = ignore_progress,
+    **options: Unpack[SynthOptions],
 ) -> Summary:
-    """Writes `n` new labelled pictures in the manner of `data`'s train split. The same call again resumes.
+    """Writes a labelled data set in the manner of `data`'s train split. The same call again resumes.
 
-    The keywords are the options of `boxpaint synth`. `sampling` takes `seed`, `size`, `steps` and the like.
+    Example:
+        summary = boxpaint.synthesize("my-data", "more-data", model="runs/mine", n=4, format="yolo")
+        print(summary.objects)
+
+    Args:
+        data: A data set, or its folder or annotation file.
+        out: The folder of the new data set.
+        model: A model that knows the data's classes, as `load` takes it.
+        n: How many pictures in all. A larger number extends the job.
+        on_progress: Called with the share that is done, and a few words.
     """
-    plan = Plan.checked(
-        {key: value for key, value in locals().items() if key in Plan.model_fields}, "options"
-    )
-    options = Options.checked({key: value for key, value in sampling.items() if value is not None}, "options")
-    source = find_model(model, vocab)
-    photos, held_out = read_for_training(data, split, images=images, protocol=protocol, ids=ids)
-    folder = SynthFolder(Path(out), plan.format, photos, held_out)
-    folder.check_outside(photos)
-    if not (labels := sorted({shape.label for entry in photos.entries for shape in entry.shapes})):
-        raise BoxpaintError("The training photos have no objects. Check the labels with `boxpaint inspect`.")
-    every_class = Layout(objects=[{"label": label, "box": (0, 0, 1, 1)} for label in labels])
-    order = GenerationPlan([every_class], options, source.config)
-    order.check(every_class, f"The classes of {data}")
-    outlines = not isinstance(source.config, ModelConfig) or source.config.network.masks
-    sampler = LayoutSampler(photos, rare, outlines)
+    if not (isinstance(n, int) and 1 <= n < ATTEMPT_STRIDE):
+        raise BoxpaintError(f"n must be a whole number from 1 to {ATTEMPT_STRIDE - 1:,}, not {n!r}.")
+    job = _Synthesis(data, Path(out), model, n, select(SynthOptions, options), on_progress)
+    run_job(job, job.folder, job.options["overwrite"], on_progress)
+    return job.summary()
 
-    from boxpaint.pipeline import RUN_LENGTH, Pipeline
-    from boxpaint.synthesis.synthesizer import Synthesizer, check_options
-    from boxpaint.training.old_runs import upgrade_manifest
 
-    pipeline = Pipeline(source, device, dtype)
-    sampler.views[:] = pipeline.views_of(photos)
-    check_options(pipeline, sampler, options)
-    checked = check or detector is not None
-    if detector_steps != DETECTOR_STEPS and not (checked and detector in (None, "trained")):
-        raise BoxpaintError("--detector-steps is for --check with the trained detector. Leave it out.")
-    manifest = {
-        "format_version": SYNTH_FORMAT,
-        "model": pipeline.name,
-        "weights": pipeline.digest,
-        "data": data_digest(photos),
-        "held_out": data_digest(held_out),
-        "classes": folder.class_ids(),
-        "pictures": n,
-        "real_photos": len(photos) if merge else 0,
-        "val_photos": len(held_out),
-        **plan.model_dump(exclude={"n", "detector_steps"}),
-        "check": [detector and Path(detector).name, detector_steps] if checked else None,
-        **options.model_dump(mode="json", include={"size", "negative"}),
-        **order.settings(),
-        "dtype": pipeline.precision,
-    }
+class _Synthesis(Job[SyntheticPicture]):
+    def __init__(
+        self, data: Data, out: Path, model: Any, n: int, options: SynthOptions, on_progress: OnProgress
+    ) -> None:
+        self.numbers, self.options, self.on_progress = range(n), options, on_progress
+        source = find_model(model, options)
+        self.photos, self.held_out = read_for_training(data, **select(DataOptions, options))
+        self.folder = SynthFolder(out, options["format"], self.photos, self.held_out)
+        self.folder.check_outside(self.photos)
+        self.labels = sorted({shape.label for entry in self.photos.entries for shape in entry.shapes})
+        if not self.labels:
+            raise BoxpaintError(
+                "The training photos have no objects. Check the labels with `boxpaint inspect`."
+            )
+        every_class = Layout(objects=[{"label": label, "box": (0, 0, 1, 1)} for label in self.labels])
+        self.plan = GenerationPlan([every_class], options, source.spec)
+        self.plan.check(every_class, f"The classes of {'the data' if isinstance(data, Dataset) else data}")
+        self.detector = fspath(options["detector"]) if options["detector"] else None
+        self.checks = options["check"] or self.detector is not None
+        is_usual = options["detector_steps"] == select(SynthOptions, {})["detector_steps"]
+        if not is_usual and not (self.checks and self.detector in (None, "trained")):
+            raise BoxpaintError("--detector-steps is for --check with the trained detector. Leave it out.")
+        sampler = LayoutSampler(self.photos, options["rare"], source.spec.follows_masks)
 
-    def new_maker() -> Synthesizer:
-        judge = None
-        if checked:
+        from boxpaint.pipeline import Pipeline
+
+        self.pipeline = Pipeline(source, options["device"], options["dtype"])
+        sampler.views[:] = self.pipeline.model.views_of(self.photos)
+        self.synthesizer = Synthesizer(self.pipeline, sampler, options)
+
+    def manifest(self) -> Manifest:
+        from boxpaint.training.old_runs import upgrade_manifest
+
+        options, photos, size = self.options, self.photos, self.plan.options["size"]
+        self.folder.check_free()
+        # An older job may have drawn into the very photos that are now held out. It is not upgraded.
+        if not options["into_photos"] or len(photos.as_listed()) == len(photos):
+            upgrade_manifest(self.folder.path / MANIFEST, SYNTH_FORMAT, photos)
+        detector = [self.detector and Path(self.detector).name, options["detector_steps"]]
+        return {
+            "format_version": SYNTH_FORMAT,
+            "model": self.pipeline.name,
+            "weights": self.pipeline.digest,
+            "data": data_digest(photos),
+            "held_out": data_digest(self.held_out),
+            "classes": self.folder.class_ids(),
+            "pictures": len(self.numbers),
+            "real_photos": len(photos) if options["merge"] else 0,
+            "val_photos": len(self.held_out),
+            **{key: dict(options)[key] for key in ("format", "rare", "into_photos", "merge")},
+            "check": detector if self.checks else None,
+            "size": size and list(size),
+            "negative": self.plan.options["negative"],
+            **self.plan.settings(),
+            "dtype": self.pipeline.precision,
+        }
+
+    def load(self) -> None:
+        if self.checks:
             from boxpaint.detection.detectors import choose_detector
 
-            place = pipeline.model.device
-            judge = choose_detector(detector, labels, lambda: photos, detector_steps, place, on_progress)
-        return Synthesizer(pipeline, sampler, options, into_photos, judge, batch_size)
+            steps, device = self.options["detector_steps"], self.pipeline.model.device
+            self.synthesizer.detector = choose_detector(
+                self.detector, self.labels, lambda: self.photos, steps, device, self.on_progress
+            )
 
-    run_length = max(RUN_LENGTH, batch_size or 0)
-    with shared_folder(folder.path, folder.subfolders) as team:
-        if team.leads:
-            folder.check_free()
-            # An older job may have painted into the very photos that are now held out.
-            if not into_photos or len(photos.as_listed()) == len(photos):
-                upgrade_manifest(folder.path / MANIFEST, SYNTH_FORMAT, photos)
-            claim = folder.plan(manifest, overwrite, folder.finish)
-            # One process trains the detector, and the others then find it in the cache.
-            maker = new_maker()
-            if claim.replaces:
-                # Some jobs fail only once they draw, as when the check drops every picture.
-                next(maker.make(range(min(n, run_length))))
-            folder.take(claim)
-        team.wait()
-        if not team.leads:
-            maker = new_maker()
-        mine = team.share_of(range(n))
-        done, missing = sum(map(folder.has, mine)), (number for number in mine if not folder.has(number))
-        on_progress(done / max(1, len(mine)), f"{done:,} of {len(mine):,}")
-        with folder.writing():
-            while run := list(islice(missing, run_length)):
-                for made in maker.make(run):
-                    folder.save(*made)
-                    done += 1
-                    on_progress(done / len(mine), f"{done:,} of {len(mine):,}")
-            team.wait()
-            if team.leads:
-                folder.finish(manifest)
-    notes = [*photos.problems, *folder.notes(), *describe(chain(*maker.unlabelled.values()))]
-    if not held_out:
-        notes.append("The data has no photos to hold out, so the new data set has no val split.")
-    return _summary(folder, n, len(photos) if merge else 0, notes)
+    def make(self, numbers: Sequence[int]) -> Iterator[SyntheticPicture]:
+        return self.synthesizer.make(numbers)
 
+    def save(self, item: SyntheticPicture) -> None:
+        self.folder.save(*item)
 
-def _summary(folder: SynthFolder, count: int, real_photos: int, notes: list[str]) -> Summary:
-    objects: Counter[str] = Counter()
-    faults: dict[str, Counter[str]] = defaultdict(Counter)
-    dropped = 0
-    for receipt in map(folder.receipt, range(count)):
-        objects.update(item["label"] for item in receipt.layout["objects"])
-        dropped += len(receipt.dropped)
-        for attempt in receipt.dropped:
-            for kind, labels in attempt.items():
-                faults[kind].update(set(labels))
-    by_kind = {kind: dict(counts.most_common()) for kind, counts in faults.items()}
-    counts = count, real_photos, len(folder.held_out)
-    return Summary(folder.path, *counts, dict(objects.most_common()), dropped, by_kind, notes)
+    def finish(self, manifest: Manifest) -> None:
+        self.folder.finish(manifest)
+
+    def summary(self) -> Summary:
+        objects: Counter[str] = Counter()
+        faults: dict[str, Counter[str]] = defaultdict(Counter)
+        dropped = 0
+        for receipt in map(self.folder.receipt, self.numbers):
+            objects.update(item["label"] for item in receipt.layout["objects"])
+            dropped += len(receipt.dropped)
+            for attempt in receipt.dropped:
+                for kind, labels in attempt.items():
+                    faults[kind].update(set(labels))
+        notes = [
+            *self.photos.problems,
+            *self.folder.notes(),
+            *describe(chain(*self.synthesizer.unlabelled.values())),
+        ]
+        if not self.held_out:
+            notes.append("The data has no photos to hold out, so the new data set has no val split.")
+        by_kind = {kind: dict(counts.most_common()) for kind, counts in faults.items()}
+        counts = len(self.numbers), len(self.photos) if self.options["merge"] else 0, len(self.held_out)
+        return Summary(self.folder.path, *counts, dict(objects.most_common()), dropped, by_kind, notes)

@@ -1,7 +1,7 @@
 """New layouts in the manner of a data set. No torch.
 
-A real photo lends its size, its classes and how far its objects overlap. Each object is then replaced by one
-of its class from a photo of similar scale, in about that one's place: so size still goes with position.
+A real photo gives the size, the classes and how far objects overlap. Each of its objects is then replaced by
+one of the same class from a photo of similar scale. That object keeps roughly its own place and size.
 """
 
 from typing import NamedTuple
@@ -101,7 +101,7 @@ class LayoutSampler:
         taken: np.ndarray,
         random: np.random.Generator,
     ) -> list[Borrowed]:
-        """For each class row, its most overlap, and whether it must be placed even where it overlaps more."""
+        """Each wanted object is its class, its largest overlap, and whether to place it regardless."""
         pools = {row: self._pool(photo, row, random) for row in sorted({row for row, _, _ in wanted})}
         layouts: dict[int, Layout] = {}
         placed = []

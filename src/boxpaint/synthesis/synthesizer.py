@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from PIL import Image
 
-from boxpaint.editing.plan import EditOptions, EditPlan
+from boxpaint.editing.plan import EditPlan
 from boxpaint.errors import BoxpaintError
+from boxpaint.keywords import select
 from boxpaint.layout import Layout
 from boxpaint.layout.depth import area
-from boxpaint.pipeline import Pipeline
-from boxpaint.sampling.plan import GenerationPlan, Options, Picture
+from boxpaint.options import EditOptions, SynthOptions
+from boxpaint.sampling.plan import RUN_LENGTH, GenerationPlan, Picture
 from boxpaint.sampling.visibility import Unlabelled
 from boxpaint.seeding import Purpose, stream
 from boxpaint.synthesis.checking import check_labels
@@ -20,6 +20,7 @@ from boxpaint.synthesis.layouts import LayoutSampler
 
 if TYPE_CHECKING:
     from boxpaint.detection.detectors import Detector
+    from boxpaint.pipeline import Pipeline
 
 if TYPE_CHECKING:
     pass
@@ -35,14 +36,14 @@ class Attempt(NamedTuple):
     labels: Layout
     # The real photo that was painted into, with its layout.
     before: tuple[Image.Image, Layout] | None = None
-    # Why it is no use, whatever a detector says.
+    # Why it is dropped before any detector sees it.
     fault: str | None = None
-    # That photo's place in the training data.
+    # The real photo's index in the training data.
     photo: int | None = None
     unlabelled: Sequence[Unlabelled] = ()
 
 
-class Made(NamedTuple):
+class SyntheticPicture(NamedTuple):
     number: int
     image: Image.Image
     labels: Layout
@@ -51,38 +52,35 @@ class Made(NamedTuple):
     photo: int | None
 
 
-def check_options(pipeline: Pipeline, sampler: LayoutSampler, options: Options) -> None:
-    """Refuses options that would change nothing, judged on the job's first layouts."""
-    for name in options.model_fields_set & {"only", "save_layers"}:
-        if getattr(options, name) is not Options.model_fields[name].default:
-            raise BoxpaintError(f"{name} is for generate, and synth does not take it. Leave it out.")
-    layouts = [sampler.draw(stream(options.seed, Purpose.LAYOUT, number)) for number in range(TRIED_LAYOUTS)]
-    pipeline.check_options(GenerationPlan(layouts, options, pipeline.config))
-
-
-@dataclass(frozen=True)
 class Synthesizer:
-    pipeline: Pipeline
-    sampler: LayoutSampler
-    options: Options
-    into_photos: bool
-    judge: "Detector | None"
-    batch_size: int | None
-    # The objects that got no label, for each picture made so far.
-    unlabelled: dict[int, Sequence[Unlabelled]] = field(default_factory=dict)
+    def __init__(self, pipeline: "Pipeline", sampler: LayoutSampler, options: SynthOptions) -> None:
+        """Refuses an option that would change none of the job's first pictures."""
+        self.pipeline, self.sampler, self.options, self.seed = pipeline, sampler, options, options["seed"]
+        # If there is one, it checks each picture against its labels.
+        self.detector: Detector | None = None
+        # The objects that got no label, for each picture made so far.
+        self.unlabelled: dict[int, Sequence[Unlabelled]] = {}
+        layouts = [sampler.draw(stream(self.seed, Purpose.LAYOUT, number)) for number in range(TRIED_LAYOUTS)]
+        pipeline.check_options(GenerationPlan(layouts, options, pipeline.config))
 
-    def make(self, numbers: Sequence[int]) -> Iterator[Made]:
+    def make(self, numbers: Sequence[int]) -> Iterator[SyntheticPicture]:
+        length = max(RUN_LENGTH, self.options["batch_size"] or 0)
+        for start in range(0, len(numbers), length):
+            yield from self._make_run(numbers[start : start + length])
+
+    def _make_run(self, numbers: Sequence[int]) -> Iterator[SyntheticPicture]:
         """A dropped picture is drawn again with a new layout, so no number is left out."""
         dropped: dict[int, list[dict[str, list[str]]]] = {number: [] for number in numbers}
         for attempt in range(MOST_ATTEMPTS):
             tries = [number + attempt * ATTEMPT_STRIDE for number in dropped]
-            for tried in map(self._painted, tries) if self.into_photos else self._drawn(tries):
+            into_photos = self.options["into_photos"]
+            for tried in map(self._drawn_into_photo, tries) if into_photos else self._drawn(tries):
                 number, (labels, faults) = tried.number % ATTEMPT_STRIDE, self._checked(tried)
                 if faults:
                     dropped[number].append(faults)
                 else:
                     self.unlabelled[number] = tried.unlabelled
-                    yield Made(number, tried.image, labels, dropped.pop(number), tried.photo)
+                    yield SyntheticPicture(number, tried.image, labels, dropped.pop(number), tried.photo)
             if not dropped:
                 return
         number, attempts = dropped.popitem()
@@ -98,56 +96,47 @@ class Synthesizer:
     def _drawn(self, numbers: list[int]) -> Iterator[Attempt]:
         layouts, views = [], {}
         for number in numbers:
-            photo = self.sampler.pick_photo(random := stream(self.options.seed, Purpose.LAYOUT, number))
+            photo = self.sampler.pick_photo(random := stream(self.seed, Purpose.LAYOUT, number))
             layouts.append(self.sampler.draw_like(photo, random))
             views[number] = self.sampler.views[photo]
-        order = GenerationPlan(layouts, self.options, self.pipeline.config, views.get)
-        pictures = []
-        for number, layout in zip(numbers, map(order.with_options, layouts), strict=True):
-            least = order.least_area(layout)
-            pictures.append(
-                Picture(
-                    number,
-                    layout.changed(objects=[item for item in layout.objects if area(item.box) >= least]),
-                )
-            )
-        for (number, layout), image, blocked, _, unlabelled in self.pipeline.draw(
-            order, pictures, self.batch_size
-        ):
-            fault = "the safety checker" if blocked else None
-            yield Attempt(number, image, layout, fault=fault, unlabelled=unlabelled)
+        plan, pictures = GenerationPlan(layouts, self.options, self.pipeline.config), []
+        plan.source_view = views.get
+        for number, layout in zip(numbers, map(plan.with_options, layouts), strict=True):
+            least = plan.spec.min_box_area(layout)
+            kept = [item for item in layout.objects if area(item.box) >= least]
+            pictures.append(Picture(number, layout.changed(objects=kept), plan.view(number)))
+        for drawn in self.pipeline.draw(plan, pictures):
+            fault = "the safety checker" if drawn.blocked else None
+            yield Attempt(drawn.number, drawn.image, drawn.layout, fault=fault, unlabelled=drawn.unlabelled)
 
-    def _painted(self, number: int) -> Attempt:
-        random = stream(self.options.seed, Purpose.LAYOUT, number)
+    def _drawn_into_photo(self, number: int) -> Attempt:
+        random = stream(self.seed, Purpose.LAYOUT, number)
         index, added = self.sampler.additions(random)
         sample = self.sampler.data[index]
         photo = sample.open_image()
-        photo = photo.resize(self.options.size or photo.size, Image.Resampling.LANCZOS)
+        photo = photo.resize(self.options["size"] or photo.size, Image.Resampling.LANCZOS)
         source = sample.layout.changed(size=photo.size, prompt=None)
         if not added:
             return Attempt(number, photo, source, fault="no free place")
         source = source if self.sampler.outlines else source.without_outlines()
         target = source.changed(objects=[*source.objects, *(one.item for one in added)])
-        options = EditOptions.checked(
-            dict(self.options) | {"size": None, "seed": int(random.integers(2**63))}, "options"
-        )
+        options = select(EditOptions, dict(self.options, seed=int(random.integers(2**63))))
         edit = EditPlan(photo, source, target, options, self.pipeline.config)
         try:
             edit.check("A new layout")
         except BoxpaintError:
             return Attempt(number, photo, source, fault="an object too small to draw")
-        (drawn,) = self.pipeline.draw_edit(edit, "A new layout", self.batch_size)
+        (drawn,) = self.pipeline.draw_edit(edit, "A new layout")
         fault = "the safety checker" if drawn.blocked else None
-        labels = drawn.picture.layout
-        return Attempt(number, drawn.image, labels, (photo, source), fault, index, drawn.unlabelled)
+        return Attempt(number, drawn.image, drawn.layout, (photo, source), fault, index, drawn.unlabelled)
 
     def _checked(self, tried: Attempt) -> tuple[Layout, dict[str, list[str]]]:
         if tried.fault:
             return tried.labels, {"other": [tried.fault]}
-        if self.judge is None:
+        if self.detector is None:
             return tried.labels, {}
-        before = tried.before and (tried.before[1], self.judge.detect(tried.before[0]))
+        before = tried.before and (tried.before[1], self.detector.detect(tried.before[0]))
         labels, missing, extra = check_labels(
-            tried.labels, self.judge.detect(tried.image), self.judge.labels, before
+            tried.labels, self.detector.detect(tried.image), self.detector.labels, before
         )
         return labels, {kind: names for kind, names in (("missing", missing), ("extra", extra)) if names}

@@ -8,7 +8,7 @@ import torch
 from boxpaint.datasets import Dataset
 from boxpaint.models.codecs import Codec, load_autoencoder
 from boxpaint.models.config import CodecConfig
-from boxpaint.models.folder import AUTOENCODER_FOLDER
+from boxpaint.models.files import AUTOENCODER_FOLDER
 from boxpaint.training.survey import spread_over
 
 

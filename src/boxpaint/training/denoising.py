@@ -55,8 +55,8 @@ class DenoisingLoss:
         """What the sampler's first steps make of the noise. The network learns to finish such samples."""
         model, sampling = self.model, self.model.config.sampling
         scenes, frames = [example.scene for example in examples], [example.frame for example in examples]
-        denoise = model.denoiser(scenes, frames, *noise.shape[2:])
-        steps = SOLVERS["ddim"](denoise, noise, model.schedule, sampling.steps, noise.clone)
+        denoise = model.scene_denoiser(scenes, frames, *noise.shape[2:])
+        steps = SOLVERS["ddim"](denoise, noise, model.noise_schedule, sampling.steps, noise.clone)
         *_, last = islice(steps, examples[0].rollout_steps)
         # Autocast would reuse the weights that it cast here, which have no gradient.
         torch.clear_autocast_cache()

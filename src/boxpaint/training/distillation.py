@@ -41,13 +41,13 @@ class DistillationLoss:
         self.stretches = stretches(teacher.config, student.config.sampling.steps)
 
     def __call__(self, examples: Sequence[Example]) -> Tensor:
-        student, teacher, schedule = self.student, self.teacher, self.teacher.schedule
+        student, teacher, schedule = self.student, self.teacher, self.teacher.noise_schedule
         x = noise_of(examples, student)
         scenes, frames = [example.scene for example in examples], [example.frame for example in examples]
-        draw, sampling = student.denoiser(scenes, frames, *x.shape[2:]), teacher.config.sampling
+        draw, sampling = student.scene_denoiser(scenes, frames, *x.shape[2:]), teacher.config.sampling
         with torch.no_grad():
-            conditional = teacher.denoiser(scenes, frames, *x.shape[2:])
-            paired = teacher.denoiser(scenes + [None] * len(x), 2 * frames, *x.shape[2:])
+            conditional = teacher.scene_denoiser(scenes, frames, *x.shape[2:])
+            paired = teacher.scene_denoiser(scenes + [None] * len(x), 2 * frames, *x.shape[2:])
         teach = Guided(conditional, paired, sampling.guidance, sampling.guided_range)
 
         losses, weights = [], _attention_to_objects(scenes, *x.shape[2:]).to(x.device)

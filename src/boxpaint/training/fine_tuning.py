@@ -6,7 +6,7 @@ from torch import nn
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import label_key
 from boxpaint.models.config import ModelConfig
-from boxpaint.models.scenery_file import SCENERY_TENSOR
+from boxpaint.models.files import SCENERY_TENSOR
 from boxpaint.networks.unet import LayoutUNet
 
 

@@ -4,16 +4,13 @@ import math
 import time
 from functools import cached_property
 from pathlib import Path
-from typing import cast
 
 from accelerate import Accelerator
 from PIL import Image
 
 from boxpaint.datasets import Dataset
 from boxpaint.files import replacing, write_whole
-from boxpaint.models.codecs import Codec
 from boxpaint.models.trained import TrainedModel
-from boxpaint.networks.unet import LayoutUNet
 from boxpaint.training.loop import Trainer
 from boxpaint.training.loss_curve import draw_loss_curve
 from boxpaint.training.previews import COLUMNS, layouts_for, sample_grid, sample_pictures
@@ -40,21 +37,18 @@ class Keeper:
         settings: RunSettings,
         trainer: Trainer,
         accelerator: Accelerator,
-        codec: Codec,
+        model: TrainedModel,
         data: tuple[Dataset, Dataset],
         minutes: float,
     ) -> None:
         """`data` is the training photos and the held-out ones."""
         self.folder, self.settings, self.trainer, self.minutes = folder, settings, trainer, minutes
-        self.accelerator = accelerator
+        self.accelerator, self.model = accelerator, model
         self.photos, self.shown = data[0], data[1] or data[0]
         self.held_out = data[1]
         self.verdict: Verdict | None = None
         # The shares of objects in their boxes at the last grid: in the model's pictures, and in the photos.
         self.placement: tuple[float, float] | None = None
-        self.model = TrainedModel(
-            settings.model, cast(LayoutUNet, trainer.average), codec, trainer.machine.dtype
-        )
         self.saved_at = self.grid_at = trainer.seconds
         self.grid_progress = settings.budget.progress(trainer.step, trainer.seconds)
         self.grid_gap: float = GRID_SHORTEST_SECONDS

@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Generic
@@ -21,6 +21,8 @@ from boxpaint.training.optimisation import Budget, Optimisation
 
 @dataclass(frozen=True)
 class Task(Generic[Example]):
+    """What to train. Only the weights that require a gradient are updated, averaged and saved."""
+
     network: nn.Module
     photos: int
     make_example: MakeExample[Example]
@@ -28,15 +30,21 @@ class Task(Generic[Example]):
     loss: Callable[[Sequence[Example]], Tensor]
     # It learns from the same backward pass, by an optimiser of its own, and is no part of the model.
     discriminator: nn.Module | None = None
+    # The names of the network's input and output layers. Muon is for hidden layers, so AdamW trains these.
+    outer_layers: Collection[str] = ()
 
 
 class Trainer(Generic[Example]):
     def __init__(self, task: Task[Example], settings: Optimisation, machine: Machine) -> None:
         self.task, self.settings, self.machine = task, settings, machine
         self.network = task.network.to(machine.device).train()
-        self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
+        weights = list(self.network.named_parameters(remove_duplicate=False))
+        self.frozen = {name: weight for name, weight in weights if not weight.requires_grad}
+        # The moving average of the weights. It shares the frozen ones with the network.
+        shared = {id(weight): weight for weight in self.frozen.values()}
+        self.ema = copy.deepcopy(self.network, shared).eval().requires_grad_(False)
         matrix_dtype = torch.bfloat16 if machine.dtype == torch.bfloat16 else torch.float32
-        self.optimizers = settings.optimizers(self.network, matrix_dtype)
+        self.optimizers = settings.optimizers(self.network, task.outer_layers, matrix_dtype)
         self.discriminator = (task.discriminator or nn.Module()).to(machine.device)
         self.trained = nn.ModuleList([self.network, self.discriminator])
         if task.discriminator:
@@ -45,7 +53,7 @@ class Trainer(Generic[Example]):
         self.micro_batch = machine.micro_batch or settings.batch_size
         self.losses: list[float] = []
         self.seconds = 0.0
-        # For examples, since this process started.
+        # The seconds that this process has waited for examples.
         self.waited = 0.0
         # Where the rate's warm-up starts: 0, or the step at which a finished run was extended.
         self.warmup_start = 0
@@ -77,7 +85,7 @@ class Trainer(Generic[Example]):
             loss = self._backward(examples)
             elapsed = time.perf_counter() - clock
             clock += elapsed
-            loss, elapsed, stop = self._agree(loss, elapsed)
+            loss, elapsed, stop = self._all_reduce(loss, elapsed)
             self._update(loss, self.settings.rate(self.step - self.warmup_start, progress))
             self.losses.append(loss)
             self.seconds += elapsed
@@ -110,7 +118,7 @@ class Trainer(Generic[Example]):
         self.scaler.scale(loss).backward()
         return loss.item()
 
-    def _agree(self, loss: float, elapsed: float) -> tuple[float, float, bool]:
+    def _all_reduce(self, loss: float, elapsed: float) -> tuple[float, float, bool]:
         """Sums gradients over processes once a step, so each may split its share in its own way."""
         weights = [weight for weight in self.trained.parameters() if weight.requires_grad]
         gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
@@ -150,14 +158,20 @@ class Trainer(Generic[Example]):
             optimizer.step()
         self.scaler.update()
         share = 1 - self.settings.ema_decay(self.step)
-        torch._foreach_lerp_(list(self.average.parameters()), list(self.network.parameters()), share)
-        for kept, buffer in zip(self.average.buffers(), self.network.buffers(), strict=True):
+        pairs = zip(self.ema.parameters(), self.network.parameters(), strict=True)
+        averages, weights = zip(*(pair for pair in pairs if pair[1].requires_grad), strict=True)
+        torch._foreach_lerp_(averages, weights, share)
+        for kept, buffer in zip(self.ema.buffers(), self.network.buffers(), strict=True):
             kept.copy_(buffer)
+
+    def learned(self, network: nn.Module) -> dict[str, Tensor]:
+        """The state of `self.network` or `self.ema`, without the frozen weights."""
+        return {name: tensor for name, tensor in network.state_dict().items() if name not in self.frozen}
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "network": self.network.state_dict(),
-            "average": self.average.state_dict(),
+            "network": self.learned(self.network),
+            "average": self.learned(self.ema),
             "discriminator": self.discriminator.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "scaler": self.scaler.state_dict(),
@@ -168,8 +182,8 @@ class Trainer(Generic[Example]):
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.network.load_state_dict(state["network"])
-        self.average.load_state_dict(state["average"])
+        self.network.load_state_dict(state["network"] | self.frozen)
+        self.ema.load_state_dict(state["average"] | self.frozen)
         # A discriminator is new if the run has just been extended to the step at which it starts.
         if state.get("discriminator") and self.task.discriminator:
             self.discriminator.load_state_dict(state["discriminator"])
@@ -178,8 +192,5 @@ class Trainer(Generic[Example]):
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
         self.losses = state["losses"].tolist()
-        self.seconds, self.warmup_start, self.finished = (
-            state["seconds"],
-            state["warmup_start"],
-            state["finished"],
-        )
+        self.seconds, self.warmup_start = state["seconds"], state["warmup_start"]
+        self.finished = state["finished"]

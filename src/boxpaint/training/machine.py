@@ -8,6 +8,7 @@ from accelerate import Accelerator
 
 from boxpaint.devices import fastest_dtype, pick_device, pick_dtype
 from boxpaint.errors import BoxpaintError
+from boxpaint.options import RunOptions
 
 
 @dataclass(frozen=True)
@@ -20,15 +21,12 @@ class Machine:
     share: tuple[int, int] = (0, 1)
 
 
-def set_up_machine(
-    device: str | None = None,
-    dtype: str | None = None,
-    micro_batch: int | None = None,
-    workers: int | None = None,
-    tracker: str | None = None,
-    log_folder: Path | None = None,
-) -> tuple[Machine, Accelerator]:
-    place = pick_device(device)
+def set_up_machine(options: RunOptions, log_folder: Path | None = None) -> tuple[Machine, Accelerator]:
+    place, tracker, workers = (
+        pick_device(options.get("device")),
+        options.get("tracker"),
+        options.get("workers"),
+    )
     try:
         accelerator = Accelerator(cpu=place.type == "cpu", log_with=tracker, project_dir=log_folder)
     except ValueError as error:
@@ -36,10 +34,10 @@ def set_up_machine(
     if tracker and not accelerator.log_with:
         raise BoxpaintError(f"The tracker {tracker} is not installed. Install its package, or leave it out.")
     launched_with = {"bf16": "bfloat16", "fp16": "float16"}.get(accelerator.mixed_precision)
-    precision = pick_dtype(dtype or launched_with or fastest_dtype(place))
+    precision = pick_dtype(options.get("dtype") or launched_with or fastest_dtype(place))
     workers = _usual_workers(place) if workers is None else workers
     share = accelerator.process_index, accelerator.num_processes
-    return Machine(place, precision, micro_batch, workers, share), accelerator
+    return Machine(place, precision, options.get("micro_batch"), workers, share), accelerator
 
 
 def lone_machine(device: torch.device) -> Machine:

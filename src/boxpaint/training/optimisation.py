@@ -1,17 +1,16 @@
 """How weights are updated, and for how long."""
 
+from collections.abc import Collection
 from typing import Literal
 
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import nn
 
-from boxpaint.seeding import MAX_SEED
+from boxpaint.options import MAX_SEED
 from boxpaint.training.muon import Muon
 from boxpaint.validation import Record
 
-# Layers that meet pixels, boxes or time directly: their matrices are not hidden ones, so Muon leaves them.
-OUTER_LAYERS = ("stem", "head", "time_in", "box_map")
 DISCRIMINATOR_RATE_SHARE = 0.5
 
 
@@ -37,19 +36,24 @@ class Optimisation(Record):
     def ema_decay(self, step: int) -> float:
         return min(self.ema, (1 - 1 / (step + 1)) ** 20) if self.ema_warmup else self.ema
 
-    def optimizers(self, network: nn.Module, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+    def optimizers(
+        self, network: nn.Module, outer_layers: Collection[str], dtype: torch.dtype
+    ) -> list[torch.optim.Optimizer]:
+        """Muon takes the hidden matrices, and AdamW the other weights. Frozen weights get neither."""
         hidden = [
             layer.weight
             for name, layer in network.named_modules()
             if self.optimizer == "muon"
             and isinstance(layer, nn.Linear | nn.Conv2d)
-            and name.rpartition(".")[2] not in OUTER_LAYERS
+            and layer.weight.requires_grad
+            and name.rpartition(".")[2] not in outer_layers
         ]
-        rest = [weight for weight in network.parameters() if not any(weight is other for other in hidden)]
+        taken = set(map(id, hidden))
+        rest = [weight for weight in network.parameters() if weight.requires_grad and id(weight) not in taken]
         if not hidden:
             return [torch.optim.AdamW(rest, weight_decay=self.weight_decay)]
         muon = Muon(hidden, self.learning_rate, self.weight_decay, dtype)
-        return [muon, torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0)]
+        return [muon, torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0)] if rest else [muon]
 
     def discriminator_optimizer(self, discriminator: nn.Module) -> torch.optim.Optimizer:
         group = {"params": discriminator.parameters(), "rate_share": DISCRIMINATOR_RATE_SHARE}

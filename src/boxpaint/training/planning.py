@@ -5,8 +5,8 @@ import torch
 from boxpaint.datasets import Dataset
 from boxpaint.errors import BoxpaintError
 from boxpaint.models.config import Recipe
-from boxpaint.models.folder import ModelSource
 from boxpaint.models.published import PUBLISHED
+from boxpaint.models.trained_source import TrainedSource
 from boxpaint.training.optimisation import Budget
 from boxpaint.training.recipes import default, paper, student
 from boxpaint.training.recipes.inputs import RecipeInputs
@@ -17,7 +17,7 @@ DEFAULT_MINUTES = 30
 
 
 def plan(
-    request: Request, data: Dataset, init: ModelSource | None, budget: Budget | None, device: torch.device
+    request: Request, data: Dataset, init: TrainedSource | None, budget: Budget | None, device: torch.device
 ) -> RunSettings:
     facts = survey(data)
     if not facts.object_sides:
@@ -49,7 +49,7 @@ def _default_budget(request: Request) -> Budget:
     return Budget(steps=published.steps) if published and published.steps else Budget(minutes=DEFAULT_MINUTES)
 
 
-def _recipe(request: Request, init: ModelSource | None) -> Recipe:
+def _recipe(request: Request, init: TrainedSource | None) -> Recipe:
     asked = request.recipe or ("paper" if request.preset else None)
     if request.preset and asked != "paper":
         raise BoxpaintError("A preset belongs to the paper's recipe. Leave out --recipe, or the preset.")

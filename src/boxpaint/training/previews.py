@@ -3,53 +3,45 @@
 from collections import deque
 from collections.abc import Sequence
 
-import numpy as np
 from PIL import Image
 
 from boxpaint.datasets import Sample
 from boxpaint.layout import Layout
 from boxpaint.layout.drawing import draw_layout, fit, sheet
-from boxpaint.models.trained import TrainedModel
-from boxpaint.networks.tokens import Frame
-from boxpaint.sampling.engines import LayoutEngine
-from boxpaint.sampling.sample import paint
+from boxpaint.models.interface import Model
+from boxpaint.sampling.plan import Picture
+from boxpaint.sampling.sample import sample
 from boxpaint.seeding import Purpose, stream
 
 COLUMNS = 6
 CELL = 224
 
 
-def layouts_for(model: TrainedModel, samples: Sequence[Sample]) -> list[Layout]:
-    most = model.config.network.max_objects
-    return [sample.layout.changed(objects=sample.layout.objects[:most]) for sample in samples]
+def layouts_for(model: Model, samples: Sequence[Sample]) -> list[Layout]:
+    most = model.spec.max_objects
+    return [one.layout.changed(objects=one.layout.objects[:most]) for one in samples]
 
 
 def sample_pictures(
-    model: TrainedModel,
+    model: Model,
     layouts: Sequence[Layout],
     batch_size: int = COLUMNS,
     views: Sequence[int | None] = (),
 ) -> list[Image.Image]:
     """`views` has the camera view of each layout, if any."""
-    config, sampling = model.config, model.config.sampling
-    grid = config.size[0] // config.codec.factor, config.size[1] // config.codec.factor
+    spec, sampling = model.spec, model.spec.sampling
     streams = [stream(0, Purpose.PICTURE, index) for index in range(len(layouts))]
     if sampling.sampler == "dpm-solver":
         # The paper's solver turns an early model's errors into pure noise.
         sampling = sampling.changed(sampler="multistep", steps=min(sampling.steps, 12))
-    boxes_only = config.layering.changed(layered=0)
-    pictures: dict[int, np.ndarray] = {}
     # Layouts without a view of their own take turns through the model's styles.
-    given = views or [None] * len(layouts)
-    shown = [5 * index % config.network.views if view is None else view for index, view in enumerate(given)]
-    for view in set(shown):
-        chosen = [index for index in range(len(layouts)) if shown[index] == view]
-        engine = LayoutEngine(model, grid, sampling, Frame(view=view))
-        steps = paint(
-            engine, [layouts[i] for i in chosen], boxes_only, [streams[i] for i in chosen], batch_size
-        )
-        pictures.update(zip(chosen, model.codec.decode(deque(steps, maxlen=1)[0].sample), strict=True))
-    return [Image.fromarray(pictures[index]) for index in range(len(layouts))]
+    pictures = [
+        Picture(index, layout, 5 * index % spec.views if view is None else view)
+        for index, (layout, view) in enumerate(zip(layouts, views or [None] * len(layouts), strict=True))
+    ]
+    boxes_only = spec.layering.changed(layered=0)
+    steps = sample(model, pictures, spec.grid(spec.size), sampling, boxes_only, streams, batch_size)
+    return [Image.fromarray(pixels) for pixels in model.codec.decode(deque(steps, maxlen=1)[0].sample)]
 
 
 def sample_grid(

@@ -6,17 +6,19 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from statistics import fmean
-from typing import Any, cast
+from typing import Any, Unpack
 
-from boxpaint.datasets import Dataset, read_for_training
+from boxpaint.datasets import Data, Dataset, read_for_training
 from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.folders import check_outside, locked
+from boxpaint.keywords import OnProgress, ignore_progress, keywords, select
 from boxpaint.models.codecs import Codec
-from boxpaint.models.folder import AUTOENCODER_FOLDER, RUN_MODEL, ModelSource, find_trained_model
-from boxpaint.networks.unet import LayoutUNet
+from boxpaint.models.files import AUTOENCODER_FOLDER, RUN_MODEL
+from boxpaint.models.folder import find_trained_model
+from boxpaint.models.trained_source import TrainedSource
+from boxpaint.options import AnyPath, DataOptions, DistillOptions, RecipeOptions, RunOptions, TrainOptions
 from boxpaint.training.feature_losses import load_timm
 from boxpaint.training.keeper import Keeper
 from boxpaint.training.loop import Trainer
@@ -27,68 +29,112 @@ from boxpaint.training.planning import plan
 from boxpaint.training.run_folder import LATENTS, SAMPLES, RunFolder, changes
 from boxpaint.training.settings import Request, RunSettings, make_request
 from boxpaint.training.survey import data_digest
-from boxpaint.training.tasks import make_task
+from boxpaint.training.tasks import ema_model, make_task
 from boxpaint.training.verdict import Verdict
 
-FilePath = str | PathLike[str]
 DEFAULT_PASSES = 3
 
 
 @dataclass(frozen=True)
 class Report:
-    """Where a run stands. `progress` is the share of its budget that is used."""
+    """Where a run stands.
+
+    Attributes:
+        settings: What the run has frozen, as in its `run.json`.
+        notes: What the user should know: problems in the data, and what the run does about them.
+        model: The model's folder, which `load` takes.
+        step: The steps so far.
+        loss: The mean loss of the last 100 steps.
+        seconds: The training time so far.
+        progress: The share of the budget that is used.
+        placement: At the last sample grid, the share of objects in their boxes: drawn, and in real photos.
+        verdict: Once the run is finished, how recognisable each class's drawings are.
+    """
 
     settings: RunSettings
-    # What the user should know: problems in the data, and what the run does about them.
     notes: list[str]
     model: Path
     step: int
     loss: float | None
     seconds: float
     progress: float
-    # At the last sample grid: the share of objects in their boxes, and that share in the real photos.
     placement: tuple[float, float] | None = None
-    # Once the run is finished: how recognisable each class's drawings are.
     verdict: Verdict | None = None
 
 
+@keywords
 def train(
-    data: FilePath,
-    out: FilePath,
+    data: Data,
+    out: AnyPath,
     *,
-    minutes: float | None = None,
-    steps: int | None = None,
-    config: FilePath | Mapping[str, Any] | None = None,
-    split: str | None = None,
-    images: FilePath | None = None,
-    protocol: str | None = None,
-    ids: FilePath | None = None,
-    vocab: FilePath | None = None,
-    device: str | None = None,
-    dtype: str | None = None,
-    micro_batch: int | None = None,
-    gradient_checkpointing: bool = False,
-    workers: int | None = None,
-    save_minutes: float = 5,
-    tracker: str | None = None,
-    on_report: Callable[[Report], None] = lambda report: None,
-    **settings: Any,
+    on_report: Callable[[Report], None] | None = None,
+    on_progress: OnProgress = ignore_progress,
+    **options: Unpack[TrainOptions],
 ) -> Report:
-    """Trains on `data` into the folder `out`. The same call again resumes; a larger budget extends.
+    """Trains a model on annotated photos. The same call again resumes, and a larger budget extends the run.
 
-    The keywords are the options of `boxpaint train`. `settings` are those that the run freezes: `recipe`,
-    `preset`, `size`, `seed`, `batch_size`, `any_orientation`, `feature_losses`, `autoencoder` and `init`.
-    Ctrl-C saves, then raises KeyboardInterrupt.
+    Ctrl-C saves the run, and then raises KeyboardInterrupt.
+
+    Example:
+        report = boxpaint.train("my-data", "runs/mine", minutes=60)
+        pipe = boxpaint.load(report.model)
+
+    Args:
+        data: A data set, or its folder or annotation file. Its val split is held out, or else a tenth of it.
+        out: The run's folder.
+        on_report: Called after each step with a `Report`.
+        on_progress: Called after each step with the share of the budget that is used, and a few words.
     """
-    folder, request = RunFolder(Path(out)), make_request(config, settings)
-    asked = {"steps": steps, "minutes": minutes}
-    budget = None if steps is None and minutes is None else Budget.checked(asked, "train")
-    init = find_trained_model(request.init, vocab) if request.init else None
+    return _run(data, Path(out), options, select(RecipeOptions, options), on_report, on_progress)
+
+
+@keywords
+def distill(
+    model: AnyPath,
+    data: Data,
+    out: AnyPath,
+    *,
+    on_report: Callable[[Report], None] | None = None,
+    on_progress: OnProgress = ignore_progress,
+    **options: Unpack[DistillOptions],
+) -> Report:
+    """Trains a student that draws as `model` does, in a few passes. The same call again resumes.
+
+    Example:
+        report = boxpaint.distill("runs/mine", "my-data", "runs/fast", passes=2, minutes=30)
+
+    Args:
+        model: The teacher, which was trained on layouts.
+        data: The data set whose layouts the student practises on, or its folder or annotation file.
+        out: The run's folder.
+        on_report: As in `train`.
+        on_progress: As in `train`.
+    """
+    earlier = RunFolder(Path(out)).settings()
+    passes = options.get("passes", (earlier and earlier.passes) or DEFAULT_PASSES)
+    return _run(data, Path(out), options, {"init": model, "passes": passes}, on_report, on_progress)
+
+
+def _run(
+    data: Data,
+    out: Path,
+    given: RunOptions,
+    recipe: Mapping[str, Any],
+    on_report: Callable[[Report], None] | None,
+    on_progress: OnProgress,
+) -> Report:
+    options, folder = select(RunOptions, given), RunFolder(out)
+    request = make_request(
+        options["config"], {"seed": options["seed"], "batch_size": options["batch_size"], **recipe}
+    )
+    asked = {"steps": options["steps"], "minutes": options["minutes"]}
+    budget = None if set(asked.values()) == {None} else Budget.checked(asked, "train")
+    init = find_trained_model(request.init, options["vocab"]) if request.init else None
     if init and request.passes:
         init.check_scenery()
-    photos, held_out = read_for_training(data, split, images=images, protocol=protocol, ids=ids)
+    photos, held_out = read_for_training(data, **select(DataOptions, options))
     check_outside(photos.places, folder.path, folder.model, folder.path / SAMPLES)
-    machine, accelerator = set_up_machine(device, dtype, micro_batch, workers, tracker, folder.path)
+    machine, accelerator = set_up_machine(options, folder.path)
     leading = accelerator.is_main_process
 
     with locked(folder.path, RUN_MODEL, SAMPLES, LATENTS) if leading else nullcontext():
@@ -101,33 +147,30 @@ def train(
         if (frozen := folder.settings()) is None:
             raise BoxpaintError(f"This machine does not see {folder.path}. Put it on a shared file system.")
         codec = Codec(frozen.model.codec, machine.device, folder.model)
-        trainer = _trainer(folder, frozen, photos, init, codec, machine)
-        cast(LayoutUNet, trainer.network).recompute_activations = gradient_checkpointing
-
-        keeper = Keeper(folder, frozen, trainer, accelerator, codec, (photos, held_out), save_minutes)
+        trainer = _trainer(folder, frozen, photos, init, codec, machine, options["gradient_checkpointing"])
+        model = ema_model(trainer, frozen, codec)
+        monitor = Keeper(
+            folder, frozen, trainer, accelerator, model, (photos, held_out), options["save_minutes"]
+        )
 
         def report() -> Report:
-            loss = fmean(trainer.losses[-100:]) if trainer.losses else None
-            progress = frozen.budget.progress(trainer.step, trainer.seconds)
-            return Report(
-                frozen,
-                notes,
-                folder.model,
+            loss, step, seconds = (
+                fmean(trainer.losses[-100:]) if trainer.losses else None,
                 trainer.step,
-                loss,
                 trainer.seconds,
-                progress,
-                keeper.placement,
-                keeper.verdict,
             )
+            scores, progress = (monitor.placement, monitor.verdict), frozen.budget.progress(step, seconds)
+            return Report(frozen, notes, folder.model, step, loss, seconds, progress, *scores)
 
+        on_report = on_report or (lambda report: None)
         with _stopping_on_signals(trainer), closing(trainer.run(frozen.budget)) as steps_run:
             if leading:
                 on_report(report())
                 for progress in steps_run:
                     on_report(report())
-                    keeper.after_step(progress)
-                keeper.finish()
+                    on_progress(progress, f"step {trainer.step:,}")
+                    monitor.after_step(progress)
+                monitor.finish()
             else:
                 deque(steps_run, maxlen=0)
         accelerator.wait_for_everyone()
@@ -136,21 +179,11 @@ def train(
     return report()
 
 
-def distill(
-    model: FilePath, data: FilePath, out: FilePath, *, passes: int | None = None, **options: Any
-) -> Report:
-    """Trains a student that draws as `model` does in `passes` passes. The other keywords are `train`'s."""
-    earlier = RunFolder(Path(out)).settings()
-    if passes is None:
-        passes = (earlier and earlier.passes) or DEFAULT_PASSES
-    return train(data, out, init=model, passes=passes, **options)
-
-
 def _start_or_check(
     folder: RunFolder,
     request: Request,
     data: Dataset,
-    init: ModelSource | None,
+    init: TrainedSource | None,
     budget: Budget | None,
     machine: Machine,
 ) -> list[str]:
@@ -192,15 +225,18 @@ def _trainer(
     folder: RunFolder,
     settings: RunSettings,
     data: Dataset,
-    init: ModelSource | None,
+    init: TrainedSource | None,
     codec: Codec,
     machine: Machine,
+    gradient_checkpointing: bool,
 ) -> Trainer:
     if settings.passes and init is None:
         raise BoxpaintError(f"{folder.path} is a student's run. Resume it with `boxpaint distill`.")
     if settings.init and init is None and not folder.has_checkpoint:
         raise BoxpaintError(f"{folder.path} stopped before its first checkpoint. Give its --init again.")
-    task = make_task(settings, data, init, codec, machine.dtype, folder.path / LATENTS)
+    task = make_task(
+        settings, data, init, codec, machine.dtype, folder.path / LATENTS, gradient_checkpointing
+    )
     trainer = Trainer(task, settings.optimisation, machine)
     if folder.has_checkpoint:
         folder.restore(trainer)

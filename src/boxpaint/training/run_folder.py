@@ -13,8 +13,15 @@ from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.files import replacing, write_whole
 from boxpaint.models.config import ModelConfig
-from boxpaint.models.folder import AUTOENCODER_FOLDER, CONFIG_FILE, RUN_MODEL, RUN_SETTINGS, ModelSource
-from boxpaint.models.scenery_file import SCENERY_FILE, SCENERY_TENSOR
+from boxpaint.models.files import (
+    AUTOENCODER_FOLDER,
+    CONFIG_FILE,
+    RUN_MODEL,
+    RUN_SETTINGS,
+    SCENERY_FILE,
+    SCENERY_TENSOR,
+)
+from boxpaint.models.trained_source import TrainedSource
 from boxpaint.models.weights import write_model, write_weights
 from boxpaint.training.loop import Trainer
 from boxpaint.training.settings import Request, RunSettings
@@ -76,7 +83,7 @@ class RunFolder:
             with replacing(self.path / CHECKPOINT_FILE) as file:
                 torch.save(trainer.state_dict(), file)
             dtype = torch.float32 if settings.recipe == "paper" else torch.float16
-            weights = trainer.average.state_dict()
+            weights = trainer.learned(trainer.ema)
             if SCENERY_TENSOR in weights:
                 write_weights(self.path / SCENERY_FILE, {SCENERY_TENSOR: weights[SCENERY_TENSOR]}, dtype)
             write_model(self.model, settings.model, weights, dtype)
@@ -98,7 +105,7 @@ class RunFolder:
             ) from None
 
 
-def changes(frozen: RunSettings, request: Request, init: ModelSource | None) -> Iterator[str]:
+def changes(frozen: RunSettings, request: Request, init: TrainedSource | None) -> Iterator[str]:
     """How a request differs from a run's settings. What it leaves out stays as it was."""
     stored = frozen.model_dump(mode="json")
     stored |= {"network": stored["model"]["network"], "window": stored["model"]["window"]}

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from boxpaint.documents import read_document
-from boxpaint.models.config import ModelConfig, Recipe, check_format_version
+from boxpaint.models.config import ModelConfig, Recipe
 from boxpaint.training.optimisation import Budget, Optimisation
-from boxpaint.validation import Record
+from boxpaint.validation import Record, check_format_version
 
 RUN_FORMAT = 3
 

@@ -2,15 +2,15 @@
 
 import copy
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
 
 from boxpaint.datasets import Dataset
 from boxpaint.models.codecs import Codec
-from boxpaint.models.folder import ModelSource
-from boxpaint.models.loading import load_network
 from boxpaint.models.trained import TrainedModel
+from boxpaint.models.trained_source import TrainedSource
 from boxpaint.networks.unet import LayoutUNet
 from boxpaint.seeding import Purpose, stream
 from boxpaint.training.denoising import DenoisingLoss
@@ -18,28 +18,34 @@ from boxpaint.training.distillation import DistillationLoss
 from boxpaint.training.examples import Example, Examples
 from boxpaint.training.feature_losses import FeatureLosses
 from boxpaint.training.fine_tuning import inherit
-from boxpaint.training.loop import Task
+from boxpaint.training.loop import Task, Trainer
 from boxpaint.training.settings import RunSettings
+
+# The layers that meet pixels, boxes or time directly.
+OUTER_LAYERS = "stem", "head", "time_in", "box_map"
 
 
 def make_task(
     settings: RunSettings,
     data: Dataset,
-    init: ModelSource | None,
+    init: TrainedSource | None,
     codec: Codec,
     dtype: torch.dtype,
     latents: Path,
+    gradient_checkpointing: bool = False,
 ) -> Task[Example]:
     torch.manual_seed(stream(settings.optimisation.seed, Purpose.WEIGHTS).integers(2**32))
     examples = Examples(data, settings)
     if init and settings.passes:
-        network = load_network(init)
+        network = init.load_network()
         teacher = TrainedModel(init.config, copy.deepcopy(network).to(codec.device), codec, dtype)
+        network.recompute_activations = gradient_checkpointing
         loss = DistillationLoss(TrainedModel(settings.model, network, codec, dtype), teacher)
-        return Task(network, len(data), examples, loss)
+        return Task(network, len(data), examples, loss, outer_layers=OUTER_LAYERS)
     network = LayoutUNet(settings.model.network)
+    network.recompute_activations = gradient_checkpointing
     if init:
-        inherit(network, settings.model, load_network(init, with_scenery=False), init.config)
+        inherit(network, settings.model, init.load_network(with_scenery=False), init.config)
     if network.scenery and examples.views:
         stored = network.scenery.pictures
         pictures = examples.views.pictures(
@@ -54,4 +60,9 @@ def make_task(
     denoising = DenoisingLoss(
         TrainedModel(settings.model, network, codec, dtype), settings, features, latents
     )
-    return Task(network, len(data), examples, denoising, features.heads if features else None)
+    return Task(network, len(data), examples, denoising, features.heads if features else None, OUTER_LAYERS)
+
+
+def ema_model(trainer: Trainer, settings: RunSettings, codec: Codec) -> TrainedModel:
+    """The model that a run saves and draws its samples with."""
+    return TrainedModel(settings.model, cast(LayoutUNet, trainer.ema), codec, trainer.machine.dtype)

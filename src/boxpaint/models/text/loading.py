@@ -3,68 +3,60 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import diffusers
-import torch
 import transformers
 
 from boxpaint.devices import pick_device, pick_dtype
 from boxpaint.errors import BoxpaintError
 from boxpaint.models.codecs import load_autoencoder
-from boxpaint.models.text.config import Family
-from boxpaint.models.text.model import TextModel
-from boxpaint.models.text.source import TextSource
+from boxpaint.models.text.family import Family
+from boxpaint.options import LoadOptions
 
 
-def load_text_model(
-    source: TextSource, device: str | torch.device | None, dtype: str | torch.dtype | None
-) -> TextModel:
-    """A caller's own pipeline stays where and as it is, unless a device or a dtype is given."""
-    family, extras, pipeline = source.config.family, source.extras, source.origin
-    if source.borrowed:
-        pipeline.to(device and pick_device(device), dtype and pick_dtype(dtype))
-        return TextModel(source.config, pipeline)
-    place = pick_device(device)
-    half = torch.float16 if family.network == "unet" else torch.bfloat16
-    precision = pick_dtype(dtype or (torch.float32 if place.type == "cpu" else half))
-    with _loading(source.name):
+def load_pipeline(pipeline: Any, family: Family, name: str, options: LoadOptions) -> Any:
+    """`pipeline` is what `from_pretrained` takes, or the pipeline of a single file."""
+    device = pick_device(options.get("device"))
+    dtype = pick_dtype(options.get("dtype") or ("float32" if device.type == "cpu" else family.half_dtype))
+    with _loading(name):
         if isinstance(pipeline, str):
-            pipeline = _pipeline_class(family).from_pretrained(
-                pipeline, dtype=precision, variant=_variant(Path(pipeline) / family.network)
-            )
+            variant = _variant(Path(pipeline) / family.component)
+            pipeline = _pipeline_class(family).from_pretrained(pipeline, dtype=dtype, variant=variant)
         else:
-            pipeline.to(dtype=precision)
-        if extras.vae:
-            _swap_autoencoder(pipeline, extras.vae)
-    for number, lora in enumerate(extras.lora):
-        _add_lora(pipeline, lora, f"lora{number}")
-    if extras.offload:
-        pipeline.enable_model_cpu_offload(device=place)
+            pipeline.to(dtype=dtype)
+        if vae := options.get("vae"):
+            _swap_autoencoder(pipeline, fspath(vae))
+    loras = options.get("lora") or ()
+    for number, lora in enumerate([loras] if isinstance(loras, str | PathLike) else loras):
+        _add_lora(pipeline, fspath(lora), f"lora{number}")
+    if options.get("offload"):
+        pipeline.enable_model_cpu_offload(device=device)
     else:
-        pipeline.to(place)
-        for part in (pipeline.vae, pipeline.unet) if family.network == "unet" and place.type == "cpu" else ():
-            part.to(memory_format=torch.channels_last)
-    return TextModel(source.config, pipeline)
+        pipeline.to(device)
+        if device.type == "cpu":
+            family.tune_for_cpu(pipeline)
+    return pipeline
 
 
 def read_single_file(path: Path, family: Family, base: str | None) -> Any:
     pipeline_class = _pipeline_class(family)
-    # Files of the transformer families hold that network alone.
-    if family.network == "transformer" and not base:
+    if not family.single_file_is_whole and not base:
         raise BoxpaintError(
             f"{path} is a {family.name} transformer. Name the pipeline that has its other parts with --base."
         )
     remedy = " Without a network, give --base a diffusers folder of the same family."
     with _loading(str(path), "" if base else remedy):
-        if family.network == "unet":
+        if family.single_file_is_whole:
             return pipeline_class.from_single_file(str(path), config=base)
-        network_class = getattr(diffusers, pipeline_class.load_config(base)[family.network][1])
+        network_class = getattr(diffusers, pipeline_class.load_config(base)[family.component][1])
+        dtype = pick_dtype(family.half_dtype)
         network = network_class.from_single_file(
-            str(path), config=base, subfolder=family.network, dtype=torch.bfloat16
+            str(path), config=base, subfolder=family.component, dtype=dtype
         )
-        return pipeline_class.from_pretrained(base, transformer=network, dtype=torch.bfloat16)
+        return pipeline_class.from_pretrained(base, dtype=dtype, **{family.component: network})
 
 
 def _pipeline_class(family: Family) -> Any:
@@ -90,7 +82,7 @@ def _swap_autoencoder(pipeline: Any, name: str) -> None:
         raise BoxpaintError(
             f"--vae {name} has latents of another shape than the model's. Use one made for it."
         )
-    # These belong to the denoiser's training, and many autoencoders' files leave them out.
+    # The denoiser was trained with this scaling, and many autoencoders' configs leave it out.
     other.register_to_config(scaling_factor=own.scaling_factor, shift_factor=own.shift_factor)
     pipeline.register_modules(vae=other)
 
@@ -115,7 +107,7 @@ def _add_lora(pipeline: Any, given: str, adapter: str) -> None:
 
 @contextmanager
 def _loading(name: str, remedy: str = "") -> Iterator[None]:
-    """Without the libraries' progress bars, and with their many kinds of failure as one line."""
+    """Hides the libraries' progress bars, and turns any of their errors into a one-line error."""
     shown = [library.utils.logging for library in (diffusers, transformers)]
     shown = [logging for logging in shown if logging.is_progress_bar_enabled()]
     for logging in shown:

@@ -1,7 +1,7 @@
 """A loaded diffusers pipeline as a denoiser and a codec. It is wrapped, and left as it was."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,30 +11,32 @@ from torch import Tensor, nn
 
 from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
 from boxpaint.diffusion.schedules import Schedule
+from boxpaint.layered.stack import Condition, Content
 from boxpaint.models.codecs import Codec
 from boxpaint.models.config import CodecConfig
-from boxpaint.models.text.adapters import ADAPTERS, Text
+from boxpaint.models.interface import Grid, Model
 from boxpaint.models.text.attention import attention_to, phrase_tokens
-from boxpaint.models.text.config import FLUX, TextConfig
-from boxpaint.models.text.schedules import BetaSchedule, ShiftedFlow
+from boxpaint.models.text.family import Text
+from boxpaint.models.text.spec import TextSpec
 
 HASHED_VALUES = 4096
-# At once: a decoder takes gigabytes for each large picture.
+# The most pixels that are decoded at once. A decoder takes gigabytes for each large picture.
 DECODED_PIXELS = 256**2
 
 
-class TextModel:
-    def __init__(self, config: TextConfig, pipeline: Any) -> None:
-        self.config, self.pipeline, self.adapter = config, pipeline, ADAPTERS[config.family]
-        self.network = getattr(pipeline, config.family.network)
-        # With offloading, this is where the parts run, not where they rest.
-        self.device: torch.device = pipeline._execution_device
-        self.dtype: torch.dtype = self.network.dtype
-        self.codec = _PipelineCodec(pipeline, config.factor, self.device)
-        self.schedules: dict[tuple[Any, str], Schedule] = {}
+class TextModel(Model):
+    gpu_batch_pixels = 8 * 512**2
+
+    def __init__(self, spec: TextSpec, pipeline: Any) -> None:
+        self.spec, self.pipeline, self.family = spec, pipeline, spec.family
+        self.network = getattr(pipeline, spec.family.component)
+        self.dtype = self.network.dtype
+        self.codec = _PipelineCodec(pipeline, spec)
+        # The current batch's encoded captions.
+        self._texts: dict[Content, Text] = {}
 
     def digest(self) -> str:
-        """Of evenly spread values of every weight: all of a large model's would take a minute."""
+        """The hash of evenly spaced values of every weight. Hashing all of them would take a minute."""
         digest = hashlib.sha256()
         for _, part in sorted(self.pipeline.components.items()):
             for weight in part.parameters() if isinstance(part, nn.Module) else ():
@@ -43,49 +45,43 @@ class TextModel:
                     digest.update(values.float().cpu().numpy().tobytes())
         return digest.hexdigest()
 
-    def schedule(self, sampler: str, grid: tuple[int, int]) -> Schedule:
-        if self.config.family.network == "unet":
-            # The caller may give its own pipeline another scheduler at any time.
-            if (key := (self.pipeline.scheduler, sampler)) not in self.schedules:
-                self.schedules = {key: BetaSchedule(*key)}
-            return self.schedules[key]
-        return ShiftedFlow(self.pipeline.scheduler, grid[0] * grid[1] // 4, self.config.family == FLUX)
+    def schedule(self, sampler: str, grid: Grid) -> Schedule:
+        return self.family.schedule(self.pipeline, sampler, grid)
 
     def overflow(self, caption: str) -> str | None:
-        """Why the text encoder cannot read all of the caption, if it cannot."""
-        for tokenizer, limit in self.adapter.readers(self.pipeline):
+        for tokenizer, limit in self.family.tokenizers(self.pipeline):
             if (count := len(tokenizer(caption, verbose=False).input_ids)) > limit:
                 return f"is {count} tokens long, and this model's text encoder takes {limit}"
         return None
 
-    def encode(self, caption: str | None) -> Text:
-        return self.adapter.encode(self.pipeline, caption, self.device)
+    def prepare(self, contents: Iterable[Content]) -> None:
+        """An offloaded text encoder then moves to the GPU only once a batch."""
+        self._texts = {}
+        self._texts = {caption: self._encode(caption) for caption in dict.fromkeys(contents)}
 
-    def denoiser(self, texts: Sequence[Text], guidance: float) -> Denoiser:
-        """For a batch with one sample a caption. `guidance` counts only where the network embeds it."""
-        prediction = self.pipeline.scheduler.config.get("prediction_type", "epsilon")
+    def _encode(self, caption: Content) -> Text:
+        assert isinstance(caption, str | None)
+        return self._texts.get(caption) or self.family.encode(self.pipeline, caption, self.device)
+
+    def denoiser(self, conditions: Sequence[Condition], grid: Grid, guidance: float = 1) -> Denoiser:
+        texts = [self._encode(condition.content) for condition in conditions]
 
         def denoise(x: Tensor, level: NoiseLevel) -> Estimate:
             text = tuple(torch.cat(part).to(self.dtype) for part in zip(*texts, strict=True))
             time = x.new_full((len(x),), level.time)
-            output = self.adapter.run(self.pipeline, x.to(self.dtype), time, text, guidance).float()
-            if self.config.family.network == "transformer":
-                return Estimate(x - level.sigma * output)
-            if prediction == "v_prediction":
-                return Estimate(level.alpha * x - level.sigma * output)
-            return Estimate(output if prediction == "sample" else (x - level.sigma * output) / level.alpha)
+            output = self.family.run(self.pipeline, x.to(self.dtype), time, text, guidance).float()
+            return Estimate(self.family.x0(self.pipeline, x, output, level))
 
         return denoise
 
-    def attention(self, x: Tensor, level: NoiseLevel, caption: str, phrase: str, denoise: Denoiser) -> Tensor:
-        """Where a UNet puts the phrase, as it denoises one sample with the caption."""
-        tokenizer = self.adapter.readers(self.pipeline)[0][0]
-        tokens = phrase_tokens(tokenizer, caption, phrase)
-        return attention_to(self.network, tokens, (x.shape[2], x.shape[1]), lambda: denoise(x[None], level))
+    def attention(self, x: Tensor, level: NoiseLevel, content: Content, phrase: str) -> Tensor:
+        tokens = phrase_tokens(self.family.tokenizers(self.pipeline)[0][0], str(content), phrase)
+        denoise = self.denoiser([Condition(content)], grid := (x.shape[2], x.shape[1]))
+        return attention_to(self.network, tokens, grid, lambda: denoise(x[None], level))
 
     @torch.no_grad()
-    def screen(self, pixels: np.ndarray) -> tuple[np.ndarray, list[bool]]:
-        """The pictures after the pipeline's watermark and safety checker, and which ones that blacked out."""
+    def postprocess(self, pixels: np.ndarray) -> tuple[np.ndarray, list[bool]]:
+        """Runs the pipeline's own watermark and safety checker."""
         pipeline, blocked = self.pipeline, [False] * len(pixels)
         if getattr(pipeline, "watermark", None) is not None:
             marked = pipeline.watermark.apply_watermark(
@@ -102,10 +98,10 @@ class TextModel:
 
 
 class _PipelineCodec(Codec):
-    def __init__(self, pipeline: Any, factor: int, device: torch.device) -> None:
-        stated = pipeline.vae.config
-        shift, scale = stated.get("shift_factor") or 0, stated.scaling_factor
-        super().__init__(CodecConfig(mean=(shift,), spread=1 / scale, factor=factor), device)
+    def __init__(self, pipeline: Any, spec: TextSpec) -> None:
+        mean, std = spec.family.latent_scaling(pipeline.vae)
+        # With offloading, the execution device is where the parts run, not where they rest.
+        super().__init__(CodecConfig(mean=mean, spread=std, factor=spec.factor), pipeline._execution_device)
         self.pipeline = pipeline
 
     def to_latents(self, values: Tensor) -> Tensor:
@@ -119,7 +115,7 @@ class _PipelineCodec(Codec):
 
     @contextmanager
     def _autoencoder(self) -> Iterator[Any]:
-        """Some overflow in float16, and say so."""
+        """An autoencoder whose config says that it overflows in float16 runs in float32."""
         vae = self.pipeline.vae
         upcast = vae.dtype == torch.float16 and vae.config.get("force_upcast")
         try:

@@ -1,6 +1,7 @@
 """A pipeline's noise levels. Its scheduler says where the steps fall, and our solvers take them."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,12 +42,19 @@ class BetaSchedule:
         return NoiseLevel(ratio / math.hypot(1, ratio), 1 / math.hypot(1, ratio), time)
 
 
+@lru_cache(maxsize=1)
+def beta_schedule(scheduler: Any, sampler: str) -> BetaSchedule:
+    """Kept for the next batch. The key is the scheduler, which a caller may replace at any time."""
+    return BetaSchedule(scheduler, sampler)
+
+
 class ShiftedFlow(StraightFlow):
     """SD3's and FLUX.1's straight flow, whose steps crowd toward the noisy end as the picture grows."""
 
-    def __init__(self, scheduler: Any, patches: int, evenly: bool) -> None:
+    def __init__(self, scheduler: Any, grid: tuple[int, int], evenly: bool) -> None:
+        """`evenly` spaces the steps from 1 to 1 / count before the shift, as FLUX.1 does."""
         self.spacing, self.evenly = FlowMatchEulerDiscreteScheduler.from_config(scheduler.config), evenly
-        config = self.spacing.config
+        config, patches = self.spacing.config, grid[0] * grid[1] // 4
         growth = (patches - config.base_image_seq_len) / (
             config.max_image_seq_len - config.base_image_seq_len
         )

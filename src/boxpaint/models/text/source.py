@@ -1,108 +1,121 @@
 """A text-to-image model that was found: a folder, a Hugging Face id, a single file or a loaded pipeline."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os import fspath
 from pathlib import Path
-from typing import Any
-
-from safetensors import SafetensorError, safe_open
+from typing import TYPE_CHECKING, Any
 
 from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError
-from boxpaint.models.text.config import (
-    FLUX,
-    SD,
-    SD3,
-    SDXL,
-    Defaults,
-    Family,
-    TextConfig,
-    family_of,
-    text_config,
-)
+from boxpaint.keywords import refuse
+from boxpaint.models.families import FAMILIES
+from boxpaint.models.files import INDEX_FILE, Defaults, read_defaults, tensor_shapes
+from boxpaint.models.interface import Model, ModelSource
+from boxpaint.models.text.family import Family
+from boxpaint.models.text.spec import TextSpec
+from boxpaint.options import LoadOptions
 
-INDEX_FILE, DEFAULTS_FILE = "model_index.json", "boxpaint.json"
-# A tensor that tells each family's single file from those of the families below it.
-_MARKS = (
-    ("double_blocks.0.img_attn.qkv.weight", FLUX),
-    ("single_transformer_blocks.0.proj_mlp.weight", FLUX),
-    ("pos_embed.proj.weight", SD3),
-    ("joint_blocks.0.x_block.attn.qkv.weight", SD3),
-    ("label_emb.0.0.weight", SDXL),
-    ("input_blocks.1.1.transformer_blocks.0.attn2.to_k.weight", SD),
-)
+if TYPE_CHECKING:
+    import torch
+
+TEXT_OPTIONS = "lora", "vae", "offload", "base"
 
 
-@dataclass(frozen=True)
-class Extras:
-    """What changes a text-to-image model as it loads."""
-
-    # Each a file, a folder or a Hugging Face id, with an optional `:SCALE`.
-    lora: Sequence[str] = ()
-    vae: str | None = None
-    offload: bool = False
-    # For a single file: a diffusers folder or id, for its configs and a transformer's other parts.
-    base: str | None = None
-
-    def refuse(self, why: str, *names: str) -> None:
-        for name in names or vars(self):
-            if getattr(self, name):
-                raise BoxpaintError(f"--{name} {why}. Leave it out.")
-
-
-@dataclass(frozen=True)
-class TextSource:
-    """`name` holds no local path."""
-
+@dataclass
+class TextSource(ModelSource):
     name: str
-    config: TextConfig
+    spec: TextSpec
     # What `from_pretrained` takes, or a loaded pipeline.
     origin: Any
-    extras: Extras
+    options: LoadOptions
     # The caller loaded the pipeline, and goes on using it.
     borrowed: bool = False
 
+    def load(
+        self, device: "str | torch.device | None", dtype: "str | torch.dtype | None"
+    ) -> tuple[Model, str]:
+        from boxpaint.devices import pick_device, pick_dtype
+        from boxpaint.models.text.loading import load_pipeline
+        from boxpaint.models.text.model import TextModel
 
-def in_folder(folder: Path, origin: str, name: str, extras: Extras) -> TextSource:
+        if self.borrowed:
+            # It stays where and as it is, unless a device or a dtype is given.
+            pipeline = self.origin.to(device and pick_device(device), dtype and pick_dtype(dtype))
+        else:
+            options = self.options | {"device": device, "dtype": dtype}
+            pipeline = load_pipeline(self.origin, self.spec.family, self.name, options)
+        model = TextModel(self.spec, pipeline)
+        return model, model.digest()
+
+    def summary(self) -> tuple[dict[str, Any], dict[str, str]]:
+        spec, layering = self.spec, self.spec.layering
+        facts = {"name": self.name, "family": spec.family.name, "size": spec.size, "vectors": spec.vectors}
+        return facts | {"sampling": spec.sampling.model_dump(), "layering": layering.model_dump()}, {
+            "Model": f"{self.name} (text-to-image, {spec.family.name} family)",
+            "Layers": "{layered:.0%} of the steps, {vector} vector, strength {strength:g}".format(
+                **dict(layering)
+            ),
+            "Vectors": ", ".join(spec.vectors),
+        }
+
+
+def in_folder(folder: Path, origin: str, name: str, options: LoadOptions) -> TextSource:
     """`folder` holds the configs, and `origin` the weights."""
-    extras.refuse("is for a model in a single file", "base")
-    family = family_of(_config(folder / INDEX_FILE).get("_class_name"), name)
-    network, vae = (_config(folder / part / "config.json") for part in (family.network, "vae"))
+    refuse(options, "is for a model in a single file", "base")
+    family = _family_of(_config(folder / INDEX_FILE).get("_class_name"), name)
+    network, vae = (_config(folder / part / "config.json") for part in (family.component, "vae"))
     try:
         return TextSource(
-            name, text_config(family, network, vae, read_defaults(folder), name), origin, extras
+            name, TextSpec.of(family, network, vae, read_defaults(folder), name), origin, options
         )
     except KeyError as error:
         raise BoxpaintError(f"{name} is not a whole diffusers pipeline: its configs lack {error}.") from None
 
 
-def in_single_file(path: Path, extras: Extras) -> TextSource:
-    """Its configs are known only once it is loaded."""
+def in_single_file(path: Path, options: LoadOptions) -> TextSource:
+    """It is loaded at once, because its configs are known only then."""
     from boxpaint.models.text.loading import read_single_file
 
-    return _of(read_single_file(path, _family_in(path), extras.base), path.stem, extras)
+    names = {name.removeprefix("model.diffusion_model.") for name in tensor_shapes(path)}
+    for family in reversed(FAMILIES):
+        if names.intersection(family.single_file_keys):
+            base = fspath(options.get("base") or "") or None
+            return _loaded(read_single_file(path, family, base), path.stem, options)
+    raise BoxpaintError(
+        f"{path} holds no {_family_names('or')} model."
+        " If it is a LoRA, give it to --lora. If it is part of a model folder, name the folder."
+    )
 
 
-def in_memory(pipeline: Any, extras: Extras) -> TextSource:
+def in_memory(pipeline: Any, options: LoadOptions) -> TextSource:
     if not hasattr(pipeline, "components"):
         raise BoxpaintError(f"A model is a name, a path or a diffusers pipeline, not {pipeline!r:.60}.")
-    extras.refuse("would change your pipeline, so set it up with diffusers")
+    refuse(options, "would change your pipeline, so set it up with diffusers", *TEXT_OPTIONS)
     name = Path(pipeline.name_or_path or type(pipeline).__name__).name
-    return replace(_of(pipeline, name, extras), borrowed=True)
+    return replace(_loaded(pipeline, name, options), borrowed=True)
 
 
-def _of(pipeline: Any, name: str, extras: Extras) -> TextSource:
-    family = family_of(type(pipeline).__name__, name)
+def _loaded(pipeline: Any, name: str, options: LoadOptions) -> TextSource:
+    family = _family_of(type(pipeline).__name__, name)
     defaults = read_defaults(Path(pipeline.name_or_path)) if pipeline.name_or_path else Defaults()
-    config = text_config(
-        family, getattr(pipeline, family.network).config, pipeline.vae.config, defaults, name
+    spec = TextSpec.of(
+        family, getattr(pipeline, family.component).config, pipeline.vae.config, defaults, name
     )
-    return TextSource(name, config, pipeline, extras)
+    return TextSource(name, spec, pipeline, options)
 
 
-def read_defaults(folder: Path) -> Defaults:
-    file = folder / DEFAULTS_FILE
-    return Defaults.checked(read_document(file), file) if file.exists() else Defaults()
+def _family_of(pipeline_class: object, name: str) -> Family:
+    for family in FAMILIES:
+        if family.pipeline_class == pipeline_class:
+            return family
+    raise BoxpaintError(
+        f"{name} is a {pipeline_class}, which boxpaint cannot run."
+        f" It runs the text-to-image pipelines of {_family_names('and')}."
+    )
+
+
+def _family_names(conjunction: str) -> str:
+    return f"{', '.join(family.name for family in FAMILIES[:-1])} {conjunction} {FAMILIES[-1].name}"
 
 
 def _config(path: Path) -> dict[str, Any]:
@@ -110,18 +123,3 @@ def _config(path: Path) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise BoxpaintError(f"{path} is missing or holds no settings. Copy the whole pipeline folder.")
     return data
-
-
-def _family_in(path: Path) -> Family:
-    try:
-        with safe_open(path, "numpy") as file:
-            names = {name.removeprefix("model.diffusion_model.") for name in file.keys()}  # noqa: SIM118
-    except SafetensorError as error:
-        raise BoxpaintError(f"{path} is cut short or not a safetensors file: {error}") from None
-    for mark, family in _MARKS:
-        if mark in names:
-            return family
-    raise BoxpaintError(
-        f"{path} holds no Stable Diffusion, SDXL, SD3 or FLUX.1 model."
-        " If it is a LoRA, give it to --lora. If it is part of a model folder, name the folder."
-    )
