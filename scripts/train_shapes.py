@@ -23,8 +23,8 @@ from boxpaint.cli.console import ProgressBar
 from boxpaint.datasets import shapes
 from boxpaint.files import replacing, write_whole
 from boxpaint.layered.settings import LAYERING
+from boxpaint.models.config import Sampling
 from boxpaint.models.files import DEFAULTS_FILE, Defaults
-from boxpaint.models.interface import Sampling
 from boxpaint.training.loop import Task, Trainer
 from boxpaint.training.machine import set_up_machine
 from boxpaint.training.optimisation import Budget, Optimisation

@@ -9,13 +9,15 @@ from boxpaint.errors import BoxpaintError, suggest
 
 
 class Record(BaseModel):
-    """Frozen, finite, and strict about its keys."""
+    """Frozen, with finite numbers and no unknown keys. A newer `format_version` is refused."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _name_unknown_keys(cls, data: Any) -> Any:
+    def _check_keys(cls, data: Any) -> Any:
+        if version := cls.model_fields.get("format_version"):
+            data = check_format_version(data, version.default)
         if isinstance(data, Mapping):
             for key in data:
                 if key not in cls.model_fields:

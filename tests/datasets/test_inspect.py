@@ -13,9 +13,8 @@ from boxpaint.datasets import contact_sheet
 from boxpaint.layout.lettering import lettering
 
 
-def inspect(data, **options):
-    defaults = {"split": None, "images": None, "protocol": None, "ids": None, "as_json": False, "sheet": None}
-    inspect_data(data.path, **defaults | options)
+def inspect(data, as_json=False, sheet=None, **selection):
+    inspect_data(data.path, selection, as_json, sheet, {})
 
 
 def test_json(data, capsys):

@@ -41,7 +41,7 @@ def test_switch():
 
 def test_a_layer_sees_the_backdrop_outside_its_view():
     backdrop, seen = Backdrop(torch.ones_like(X), -X), []
-    layers = [Layer(0, 0.0, view=LEFT), Layer(1, 0.0)]
+    layers = [Layer(0, 0.0, visible=LEFT), Layer(1, 0.0)]
     Layered(lambda means: lambda x, level: seen.append(x) or Estimate(x), layers, 2, backdrop)(X, LEVEL)
     torch.testing.assert_close(seen[0][0], torch.where(LEFT > 0, X[0], 0.6 - 0.8 * X[0]))
     assert torch.equal(seen[0][1], X[1])

@@ -85,7 +85,9 @@ def test_a_job_of_the_first_release_keeps_the_defaults_that_it_began_with(run, r
     shutil.copytree(model, "model")
     run(job := "generate layout.json -m model -n 2 -o out")
     manifest = json.loads(Path("out/job.json").read_text())
-    Path("model/boxpaint.json").write_text('{"sampling": {"sampler": "ddim", "steps": 1, "guidance": 1}}')
+    Path("model/boxpaint.json").write_text(
+        '{"sampling": {"sampler": "ancestral", "steps": 1, "guidance": 1}}'
+    )
     refuse(job, "differs in: sampler")
     make_old()
     del manifest["protocol"]
@@ -93,4 +95,4 @@ def test_a_job_of_the_first_release_keeps_the_defaults_that_it_began_with(run, r
     for _ in range(2):
         Path("out/images/000001.png").unlink()
         assert run(job)[0] == 0
-        assert read_record(Path("out/images/000001.png"))["settings"]["sampler"] == "multistep"
+        assert read_record(Path("out/images/000001.png"))["settings"]["sampler"] == "ddim"

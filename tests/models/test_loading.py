@@ -98,7 +98,7 @@ def test_other_vocabularies_come_from_vocab_json(run_cli, tmp_path):
         "names 5 classes" in run_cli(*command, "--vocab", seeded.write_vocab(tmp_path / "short.json", 5))[2]
     )
     assert run_cli(*command, "--vocab", seeded.write_vocab(tmp_path / "vocab.json", 178))[0] == 0
-    assert boxpaint.load(tmp_path / "vg").config.row("thing 0") == 1
+    assert boxpaint.load(tmp_path / "vg").config.classes["thing 0"] == 1
     assert "not empty" in run_cli(*command, "--vocab", tmp_path / "vocab.json")[2]
 
 

@@ -88,11 +88,9 @@ def test_attention_is_the_unets_own():
         layer.get_attention_scores = lambda *given, real=layer.get_attention_scores: (
             seen.append(real(*given)) or seen[-1]
         )
-    level = model.noise_schedule("ddim", (12, 8)).levels(4)[0]
+    level = model.schedule("ddim", (12, 8)).levels(4)[0]
     with torch.no_grad():
-        found = model.attention(
-            NOISE[0], level, PROMPT, "Red Circle", model.denoiser([model.encode(PROMPT)], 1)
-        )
+        found = model.attention(NOISE[0], level, PROMPT, "Red Circle")
     fine, coarse = (scores[..., 2:4].mean((0, 2)) for scores in seen)
     enlarged = torch.nn.functional.interpolate(coarse.view(1, 1, 4, 6), (8, 12), mode="bilinear")[0, 0]
     torch.testing.assert_close(found, (fine.view(8, 12) + enlarged) / 2)

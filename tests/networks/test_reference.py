@@ -57,9 +57,8 @@ def test_published_tensors_have_the_authors_names_and_shapes(name):
 def test_published_networks(name, tmp_path):
     facts, path = seeded.facts(name), tmp_path / "checkpoint.pt"
     torch.save(seeded.weights(name), path)
-    source = find_model(
-        path, seeded.write_vocab(tmp_path / "vocab.json", 178) if name.startswith("vg") else None
-    )
+    vocab = seeded.write_vocab(tmp_path / "vocab.json", 178) if name.startswith("vg") else None
+    source = find_model(path, {"vocab": vocab})
     network = source.load_network()
     assert source.config.network == PUBLISHED[name].network
     assert sum(weight.numel() for weight in network.parameters()) == facts["parameters"]

@@ -36,7 +36,7 @@ def sharp(network_folder):
 def test_each_side_learns_from_its_own_loss_alone(cells, tmp_path, name):
     settings = Losses(feature_networks=[write_feature_network(tmp_path, name)])
     losses = FeatureLosses(settings, 5, CPU, torch.float32)
-    tokens = tokenize([Scene(np.array([1]), np.array([[0, 0, 0.5, 0.5]]))] * 2, cells.config.network)
+    tokens = tokenize([Scene(np.array([1]), np.array([[0, 0, 0.5, 0.5]]))] * 2, cells.model.config.network)
     photos = torch.rand(2, 3, 32, 48, generator=torch.Generator().manual_seed(0))
     drawn = torch.stack([photos[0], -photos[1]]).requires_grad_()
     terms = losses(drawn, photos, tokens, (3, -4))

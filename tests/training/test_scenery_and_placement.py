@@ -83,7 +83,7 @@ def test_ground_that_an_object_always_covers_is_filled_from_around_it(tmp_path):
 
 @pytest.mark.parametrize(("scenery", "left"), [(None, 0), ((1, 16, 16), -0.5)])
 def test_with_scenery_a_crop_keeps_the_whole_of_a_box_that_it_cuts(cells, scenery, left):
-    config = cells.config.changed(network=cells.config.network.changed(scenery=scenery))
+    config = cells.model.config.changed(network=cells.model.config.network.changed(scenery=scenery))
     layout = boxpaint.Layout(objects=[{"label": "WBC", "box": (0.25, 0, 0.75, 0.5)}])
     scene = Scenes(layout, config).of(Region((0.5, 0, 1, 1)), (64, 128))
     assert scene.boxes.tolist() == [[left, 0, 0.5, 0.5]]

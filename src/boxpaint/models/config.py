@@ -1,19 +1,28 @@
-"""A LayoutDiffusion model's `config.json`. No torch."""
+"""The settings that a model's `config.json` stores. No torch."""
 
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from boxpaint.layout import label_key
 from boxpaint.layout.types import Size
-from boxpaint.models.interface import Sampling
 from boxpaint.networks.config import NetworkConfig
-from boxpaint.validation import Record, check_format_version
+from boxpaint.validation import Record
 
 MODEL_FORMAT = 3
 
 Recipe = Literal["default", "paper"]
+Sampler = Literal["multistep", "dpm-solver", "ddim", "ancestral"]
+
+
+class Sampling(Record):
+    sampler: Sampler
+    # Evaluations of the denoiser. With guidance other than 1, each is two passes of the network.
+    steps: int = Field(ge=1, le=1000)
+    guidance: float = Field(ge=0, le=100)
+    # The log-SNRs between which guidance applies; None for all of them.
+    guided_range: tuple[float, float] | None = None
 
 
 def paper_sampling(guidance: float) -> Sampling:
@@ -49,11 +58,6 @@ class ModelConfig(Record):
     student_levels: tuple[float, ...] | None = None
     # On the straight flow, the log-SNR whose clean estimate is the finished picture.
     last_log_snr: float = Field(default=2, gt=-5.5, le=5.5)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_version(cls, data: Any) -> Any:
-        return check_format_version(data, MODEL_FORMAT)
 
     @model_validator(mode="after")
     def _check_against_network(self) -> Self:

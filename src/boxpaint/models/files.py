@@ -1,17 +1,15 @@
 """The files of a model's folder. No torch."""
 
 from pathlib import Path
-from typing import Any
 
-from pydantic import model_validator
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError
 from boxpaint.layered.settings import Layering
-from boxpaint.models.interface import Sampling
-from boxpaint.validation import Record, check_format_version
+from boxpaint.models.config import Sampling
+from boxpaint.validation import Record
 
 CONFIG_FILE, WEIGHTS_FILE, AUTOENCODER_FOLDER = "config.json", "weights.safetensors", "autoencoder"
 # A diffusers pipeline's index, and the optional file with any model's default settings.
@@ -27,11 +25,6 @@ class Defaults(Record):
     format_version: int = DEFAULTS_FORMAT
     sampling: Sampling | None = None
     layering: Layering | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_version(cls, data: Any) -> Any:
-        return check_format_version(data, DEFAULTS_FORMAT)
 
 
 def read_defaults(folder: Path) -> Defaults:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from PIL import Image
-from pydantic import Field
 
 from boxpaint.datasets import Sample
 from boxpaint.errors import BoxpaintError
@@ -20,7 +19,7 @@ from boxpaint.layered.settings import Layering
 from boxpaint.layered.stack import Condition, Content, LayerStack
 from boxpaint.layered.strategies import Fits
 from boxpaint.layout import Layout, label_key
-from boxpaint.validation import Record
+from boxpaint.models.config import Sampling
 
 if TYPE_CHECKING:
     import torch
@@ -30,18 +29,8 @@ if TYPE_CHECKING:
     from boxpaint.diffusion.schedules import Schedule
     from boxpaint.models.codecs import Codec
 
-Sampler = Literal["multistep", "dpm-solver", "ddim", "ancestral"]
 # The (width, height) of a sample, in cells: pixels, or an autoencoder's latents.
 Grid = tuple[int, int]
-
-
-class Sampling(Record):
-    sampler: Sampler
-    # Evaluations of the denoiser. With guidance other than 1, each is two passes of the network.
-    steps: int = Field(ge=1, le=1000)
-    guidance: float = Field(ge=0, le=100)
-    # The log-SNRs between which guidance applies; None for all of them.
-    guided_range: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,8 @@ from boxpaint.diffusion.solvers import SOLVERS
 from boxpaint.errors import BoxpaintError
 from boxpaint.layered.stack import LayerStack, Subject
 from boxpaint.layout import Layout
-from boxpaint.models.interface import Model, Sampling
+from boxpaint.models.config import Sampling
+from boxpaint.models.interface import Model
 from boxpaint.sampling.plan import GenerationPlan
 
 LAYER_OPTIONS = "layered", "vector", "strength", "overlap"

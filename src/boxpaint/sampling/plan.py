@@ -10,7 +10,8 @@ from boxpaint.layout import Box, Layout
 from boxpaint.layout.depth import area, raised
 from boxpaint.layout.regions import WHOLE
 from boxpaint.layout.types import name_object
-from boxpaint.models.interface import ModelSpec, Sampling
+from boxpaint.models.config import Sampling
+from boxpaint.models.interface import ModelSpec
 from boxpaint.options import GenerateOptions
 from boxpaint.sampling.visibility import Labels, Reason, describe, hidden_objects, is_too_small
 from boxpaint.seeding import Purpose, stream

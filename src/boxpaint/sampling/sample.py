@@ -15,7 +15,8 @@ from boxpaint.layered.settings import Layering
 from boxpaint.layered.stack import LayerStack
 from boxpaint.layered.vision_guidance import VisionGuidance
 from boxpaint.layout import Layout
-from boxpaint.models.interface import Grid, Model, Sampling
+from boxpaint.models.config import Sampling
+from boxpaint.models.interface import Grid, Model
 from boxpaint.sampling.plan import Picture
 
 

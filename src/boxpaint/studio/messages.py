@@ -15,7 +15,7 @@ from boxpaint.errors import BoxpaintError
 from boxpaint.layout import Layout
 from boxpaint.layout.image_file import open_image
 from boxpaint.layout.types import check_mask_pixels
-from boxpaint.models.interface import Sampler
+from boxpaint.models.config import Sampler
 from boxpaint.options import MAX_SEED
 from boxpaint.sampling.record import write_png
 from boxpaint.validation import Record

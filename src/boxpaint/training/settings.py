@@ -6,12 +6,12 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from boxpaint.documents import read_document
 from boxpaint.models.config import ModelConfig, Recipe
 from boxpaint.training.optimisation import Budget, Optimisation
-from boxpaint.validation import Record, check_format_version
+from boxpaint.validation import Record
 
 RUN_FORMAT = 3
 
@@ -112,11 +112,6 @@ class RunSettings(Record):
     losses: Losses = Losses()
     photos: PositiveInt
     data_digest: str
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_version(cls, data: Any) -> Any:
-        return check_format_version(data, RUN_FORMAT)
 
     @property
     def reaches_feature_losses(self) -> bool:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-from boxpaint.models.interface import Grid, Sampling
+from boxpaint.models.config import Sampling
+from boxpaint.models.interface import Grid
 from boxpaint.models.text.family import Family, Text
 
 if TYPE_CHECKING:

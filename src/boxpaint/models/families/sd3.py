@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from boxpaint.models.interface import Sampling
+from boxpaint.models.config import Sampling
 from boxpaint.models.text.family import Family, Text, clip_tokenizers
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from boxpaint.models.config import Sampling
 from boxpaint.models.families.stable_diffusion import StableDiffusion
-from boxpaint.models.interface import Sampling
 from boxpaint.models.text.family import Text
 
 if TYPE_CHECKING:

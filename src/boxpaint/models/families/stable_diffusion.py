@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from boxpaint.models.interface import Grid, Sampling
+from boxpaint.models.config import Sampling
+from boxpaint.models.interface import Grid
 from boxpaint.models.text.family import Family, Text, clip_tokenizers
 
 if TYPE_CHECKING:

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-from boxpaint.models.interface import Grid, Sampling
+from boxpaint.models.config import Sampling
+from boxpaint.models.interface import Grid
 
 if TYPE_CHECKING:
     import torch

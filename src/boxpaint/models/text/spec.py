@@ -10,8 +10,9 @@ from boxpaint.layered.settings import LAYERING, LRDIFF, Layering
 from boxpaint.layered.stack import LayerStack
 from boxpaint.layered.strategies import Fits, caption_stack
 from boxpaint.layout import Layout
+from boxpaint.models.config import Sampling
 from boxpaint.models.files import Defaults
-from boxpaint.models.interface import Grid, ModelSpec, Sampling
+from boxpaint.models.interface import Grid, ModelSpec
 from boxpaint.models.text.family import Family
 
 # The model draws between these multiples of its own size, and no side is longer than the last multiple.

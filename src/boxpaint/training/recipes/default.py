@@ -10,8 +10,7 @@ from boxpaint.devices import fastest_dtype
 from boxpaint.errors import BoxpaintError
 from boxpaint.launch import process_count
 from boxpaint.layout import label_key
-from boxpaint.models.config import ModelConfig
-from boxpaint.models.interface import Sampling
+from boxpaint.models.config import ModelConfig, Sampling
 from boxpaint.training.optimisation import Optimisation
 from boxpaint.training.recipes.inputs import RecipeConfig, RecipeInputs
 from boxpaint.training.scenery import CameraViews, has_fixed_camera

@@ -4,7 +4,7 @@ import math
 
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout import label_key
-from boxpaint.models.interface import Sampling
+from boxpaint.models.config import Sampling
 from boxpaint.training.distillation import stretches
 from boxpaint.training.optimisation import Optimisation
 from boxpaint.training.recipes.inputs import RecipeConfig, RecipeInputs
