@@ -11,8 +11,8 @@ from boxpaint.models.weights import empty_network
 from boxpaint.networks import winograd
 from boxpaint.networks.tokens import tokenize
 
-# Of the authors' code: a pass's GFLOP, and its rate as a share of the matrix product's on 2 AVX2 cores.
-AUTHORS = {"coco-256-small": (567, 0.76), "coco-256": (2249, 0.79)}
+# The GFLOP of one pass with direct convolutions.
+GFLOP = {"coco-256-small": 567, "coco-256": 2249}
 SIDE = 2048
 
 
@@ -36,7 +36,7 @@ def _row(name: str) -> list[str]:
     ours()
     fast, products = seconds(ours, lambda: [matrix @ matrix for _ in range(5)])
     (slow,) = seconds(direct, repeats=1)
-    (gflop, authors), rate = AUTHORS[name], 5 * 2 * SIDE**3 / 1e9 / products
+    gflop, rate = GFLOP[name], 5 * 2 * SIDE**3 / 1e9 / products
     error = (outputs["ours"] - outputs["direct"]).abs().max()
     share = gflop / fast / rate
     return [
@@ -45,12 +45,11 @@ def _row(name: str) -> list[str]:
         f"{slow:.2f} s",
         f"{error:.0e}",
         f"{share:.2f} of {rate:.0f}",
-        f"{share / authors:.2f}",
     ]
 
 
 def published_pass() -> None:
-    rows: Iterator[list[str]] = map(_row, AUTHORS)
+    rows: Iterator[list[str]] = map(_row, GFLOP)
     table(
         [
             "Network",
@@ -58,7 +57,6 @@ def published_pass() -> None:
             "Without Winograd",
             "Largest difference",
             "Share of the GFLOP/s",
-            "Times the authors' code",
         ],
         rows,
     )
