@@ -80,7 +80,7 @@ def test_writing_and_reading_back(tmp_path, suffix, seed):
         (one(box=[0, 0, 1, float("nan")]), "finite"),
         (one(bbox=[0, 0, 1, 1]), "Did you mean 'box'"),
         (one(box=[0, 0, 1, 1], label=" "), "label: is empty"),
-        (one(box=[0, 0, 1, 1], color="reddish"), "is no color"),
+        (one(box=[0, 0, 1, 1], color="reddish"), "is not a color"),
         (one(polygon=[0, 0, 1, 0, 1, 1]), r"\[\[x, y\]"),
         (one(box=[0, 0, 1, 1], polygon=[[0, 0], [1e30, 0], [1, 1]]), "far off"),
         (one(mask="../a.png"), "outside the layout's folder"),

@@ -1,4 +1,4 @@
-"""The DATA named `shapes`: procedural scenes, written to the user's cache on first use."""
+"""The built-in data set `shapes`: procedural scenes, written to the user's cache on first use."""
 
 import tempfile
 from collections.abc import Iterator
@@ -14,13 +14,13 @@ from boxpaint.datasets.dataset import Sample
 from boxpaint.datasets.writers import write_coco
 
 NAME = "shapes"
-# Goes up when the scenes change.
+# Increase this when the scenes change.
 VERSION = 1
 SPLITS = {"train": 2000, "val": 200, "test": 200}
 
 
 def locate(data: str | PathLike[str]) -> Path:
-    """Where DATA is. A user's own file or folder of that name comes first."""
+    """The path of a data set. `shapes` is the built-in one, unless a file or folder has that name."""
     if fspath(data) != NAME or Path(data).exists():
         return Path(data)
     folder = user_cache_path("boxpaint", ensure_exists=True) / f"{NAME}-{VERSION}"

@@ -17,12 +17,12 @@ SHEET_IMAGES, SHEET_WIDTH = 20, 1600
 # A photo's side grows with the number of its objects, so that their tags have room.
 LEAST_SIDE, MOST_SIDE, SIDE_PER_OBJECT = 320, 1600, 60
 TAG_FONT, TAG_HEIGHT, KEY_FONT, KEY_ROW, MARGIN = 12, 14, 15, 22, 8
-# The places that are tried for a tag, in tags' sides from its box's corner, the nearest first.
+# Where to try a tag, nearest first: offsets from its box's corner, in tag widths and heights.
 _OFFSETS = sorted(((x, y) for x in range(-6, 7) for y in range(-6, 7)), key=lambda at: np.hypot(*at))
 
 
 def class_numbers(dataset: Dataset) -> dict[str, int]:
-    """From 1 for the commonest class, in the order of `inspect`'s table."""
+    """Numbers the classes from 1, the commonest first, as in `inspect`'s table."""
     counts = Counter(shape.label for entry in dataset.entries for shape in entry.shapes)
     ordered = sorted(dataset.classes, key=lambda name: -counts[name])
     return {name: number for number, name in enumerate(ordered, 1)}
@@ -67,7 +67,7 @@ def _tile(sample: Sample, side: int, numbers: Mapping[str, int]) -> Image.Image:
 
 
 def _free_place(taken: np.ndarray, corner: tuple[int, int], width: int) -> Rectangle:
-    """Just above the corner, or else the nearest place that no other tag covers."""
+    """Where to put a tag: just above the corner, or else the nearest place that no other tag covers."""
 
     def place(offset: tuple[int, int]) -> Rectangle:
         left = max(0, min(corner[0] + offset[0] * width, taken.shape[1] - width))
@@ -89,7 +89,7 @@ def _draw_tag(pen: ImageDraw.ImageDraw, number: int, left: int, top: int) -> Non
 
 
 def _key(numbers: Mapping[str, int], width: int) -> Image.Image:
-    """As many columns of tags and names as fit in `width`."""
+    """Draws the key of tags and class names, in as many columns as fit in `width`."""
     names = [lettering(name, KEY_FONT) for name in numbers]
     indent = _tag_width(max(numbers.values(), default=0)) + 4
     column = indent + ceil(max((font.getlength(text) for text, font in names), default=0)) + 2 * MARGIN

@@ -21,11 +21,11 @@ from boxpaint.layout.types import extent_of
 
 
 class Details(NamedTuple):
-    """What the source says of an object beyond its layout."""
+    """What the annotation file says about an object, beyond what a layout can hold."""
 
     # Any of `difficult`, `truncated` and `occluded`.
     flags: tuple[str, ...] = ()
-    # Its class id, where the source lists its label under several.
+    # The object's class id, if the annotation file lists its label under several ids.
     class_id: int | None = None
 
 
@@ -39,14 +39,14 @@ class Sample:
     split: str | None = None
     # Regions of many objects that were not labelled one by one. They are no part of the layout.
     crowds: tuple[LayoutObject, ...] = ()
-    # By each object's label and box, so that they still fit after the layout gains or loses objects.
+    # Keyed by label and box, not by position, so that they stay valid when objects are added or removed.
     details: Mapping[tuple[str, Box], Details] = field(default_factory=dict)
 
     def details_of(self, item: LayoutObject) -> Details:
         return self.details.get((item.label, item.box), Details())
 
     def open_image(self, at_least: tuple[int, int] | None = None) -> Image.Image:
-        """Upright and in RGB. Given `at_least`, a large JPEG is decoded smaller, which is faster."""
+        """Opens the photo upright and in RGB. `at_least` lets a large JPEG decode smaller and faster."""
         if self.image_path is None:
             raise BoxpaintError(f"Image {self.image_id} has no photo. Name the photos' folder with --images")
         return open_photo(self.image_path, at_least)
@@ -95,7 +95,7 @@ def _sample(entry: Entry) -> Sample:
     size, turn = entry.size, NO_TURN
     if header := entry.photo and read_header(entry.photo):
         size = header.upright_size
-        # Only a tool that ignored the photo's EXIF rotation records the stored size.
+        # If the annotations record the unrotated size, the tool ignored EXIF rotation, so turn the boxes too.
         if entry.size == header.stored_size != size:
             turn = header.turn
     layout = Layout(

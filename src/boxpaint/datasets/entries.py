@@ -1,4 +1,4 @@
-"""What every format's reader makes: entries as the files give them, before any is checked."""
+"""The records that every format's reader returns: annotations as written, not yet checked."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from boxpaint.datasets.problems import Problems
 from boxpaint.layout.types import extent_of, label_key, tidy
 
 Points = Sequence[Sequence[float]]
-# What Pascal VOC and CVAT can say of an object. Trainers and scores depend on these.
+# The flags that Pascal VOC and CVAT can set on an object. Detector training and scoring use them.
 FLAGS = ("difficult", "truncated", "occluded")
 
 
@@ -25,7 +25,7 @@ class Shape(msgspec.Struct, gc=False):
     crowd: bool = False
     prompt: str | None = None
     flags: tuple[str, ...] = ()
-    # Set only where the source lists this label under several ids, and this is not the first.
+    # Set only if the file lists this label under several ids, and this object uses a later one.
     class_id: int | None = None
 
     @classmethod
@@ -45,7 +45,7 @@ class Entry(msgspec.Struct, gc=False):
     # The photo as the annotations name it, and the file that was found for it.
     name: str
     photo: str | None
-    # As the source spells it.
+    # The split's name as the files spell it, such as `val2017`.
     split: str | None
     # Width and height as annotated; None if the source does not say.
     size: tuple[int, int] | None
@@ -66,7 +66,7 @@ class Entry(msgspec.Struct, gc=False):
 
 
 def shape_from_corners(label: str, corners: Sequence[float], problems: Problems, place: object) -> Shape:
-    """For the formats that name `xmin`, `ymin`, `xmax` and `ymax`."""
+    """Makes a shape from `xmin`, `ymin`, `xmax` and `ymax`, and reports corners in the wrong order."""
     if corners[2] < corners[0] or corners[3] < corners[1]:
         problems.add(
             "Boxes whose xmax or ymax is below its minimum, swapped (is it a width or height?)", place
@@ -75,7 +75,7 @@ def shape_from_corners(label: str, corners: Sequence[float], problems: Problems,
 
 
 def size_if_known(width: float | None, height: float | None) -> tuple[int, int] | None:
-    """Tools that could not open a photo write 0 or nothing."""
+    """The recorded size, or None. Tools that could not open a photo record 0 or nothing."""
     if width and height and 1 <= width < inf and 1 <= height < inf:
         return round(width), round(height)
     return None
@@ -86,7 +86,7 @@ class ClassIds(dict[str, int]):
 
     def __init__(self, ids: Mapping[str, int] | None = None) -> None:
         super().__init__(ids or {})
-        # The further ids of names that the source lists more than once.
+        # The later ids of names that the source lists more than once.
         self.second_ids: dict[int, str] = {}
         # Whether the ids are positions in a list of names, as in YOLO.
         self.are_indices = False
@@ -103,7 +103,7 @@ class Classes:
     _highest: int = 0
 
     def add(self, name: str, wanted_id: int | None = None) -> str:
-        """The class's one spelling."""
+        """Adds a class if it is new, and returns the spelling that it was first added with."""
         key = label_key(name)
         if not key:
             return ""
@@ -122,7 +122,7 @@ class Classes:
         return self._spellings[key]
 
     def second_id(self, label: str, class_id: object) -> int | None:
-        """`class_id`, if it is a further id of this label."""
+        """Returns `class_id` if it is one of this label's later ids, and otherwise None."""
         return class_id if isinstance(class_id, int) and self.ids.second_ids.get(class_id) == label else None
 
     def add_from(self, entries: Sequence[Entry]) -> None:

@@ -1,4 +1,4 @@
-"""Folder listings, each read once, and paths that were written on other machines."""
+"""Cached folder listings, and helpers for paths that were written on other machines."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ def is_photo(name: str) -> bool:
 
 
 def split_path(written: str) -> tuple[str, str]:
-    """The folder and the file's name, whichever way the slashes lean."""
+    """Splits a path into its folder and file name. It accepts both slashes and backslashes."""
     folder, _, name = written.strip().replace("\\", "/").rpartition("/")
     return folder, name
 
@@ -26,7 +26,7 @@ def file_name(written: str) -> str:
 
 
 def photo_stem(name: str) -> str:
-    """Only a photo's suffix is taken off, since stems such as Roboflow's hold dots too."""
+    """Removes a photo's suffix, but no other: a stem may contain dots, as Roboflow's do."""
     return name.rpartition(".")[0] if is_photo(name) else name
 
 
@@ -72,7 +72,7 @@ class Folders:
         return [folder / inside[name.lower()] for name in names if name.lower() in inside]
 
     def walk(self, folder: Path, above: tuple[Path, ...] = ()) -> Iterator[str]:
-        """Every file in and below `folder`, in a stable order. Links are followed, unless they lead back."""
+        """Every file in and below `folder`, in a stable order. Follows links, unless they form a loop."""
         real = folder.resolve()
         if any(passed.is_relative_to(real) for passed in above):
             return
@@ -84,7 +84,7 @@ class Folders:
             yield from self.walk(folder / name, (*above, real))
 
     def photos(self, folder: Path) -> dict[str, str]:
-        """The path of each photo in `folder`, under its name and its stem, as spelt and in lower case."""
+        """Maps the name and stem of each photo in `folder`, as written and in lower case, to its path."""
         if folder not in self._photos:
             prefix = f"{folder}{os.sep}"
             paths = {name: prefix + name for name in self.files(folder) if is_photo(name)}

@@ -29,7 +29,7 @@ _DECODER = msgspec.json.Decoder(_Segmentation, strict=False)
 
 
 def parse_segmentation(raw: msgspec.Raw) -> list[list[float]] | Mask | None:
-    """Polygons as flat lists of x and y, or a mask. None if it is neither: the box alone serves then."""
+    """Parses a COCO segmentation into flat lists of x and y, or a mask. None if it is neither."""
     try:
         parsed = _DECODER.decode(raw)
     except msgspec.DecodeError:
@@ -43,7 +43,7 @@ def parse_segmentation(raw: msgspec.Raw) -> list[list[float]] | Mask | None:
 
 
 def in_fractions(outline: Any, canvas: Size) -> Points | Mask | None:
-    """One polygon stays a polygon, and several become a mask."""
+    """Converts an outline to fractions of the canvas. Several polygons become one mask."""
     if isinstance(outline, msgspec.Raw):
         outline = parse_segmentation(outline)
     if not isinstance(outline, list):
@@ -66,7 +66,7 @@ def ellipse(centre: Sequence[float], radii: Sequence[float]) -> Points:
 
 
 def rotate(points: Points, centre: Sequence[float], degrees: float) -> Points:
-    """Clockwise on the screen."""
+    """Rotates points about `centre`, clockwise as seen on the screen."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     offsets = ((x - centre[0], y - centre[1]) for x, y in points)
     return [(centre[0] + x * cos - y * sin, centre[1] + x * sin + y * cos) for x, y in offsets]
@@ -83,12 +83,12 @@ def rotated_box(shape: Shape, degrees: float) -> Shape:
 
 
 def patch_mask(decode: Callable[[], Image.Image], corner: Size, canvas: Size | None) -> Mask | None:
-    """For a mask that covers only its box, whose top left is `corner`."""
+    """Places a mask that covers only its box on the whole canvas, with its top left at `corner`."""
     return Mask(partial(_paste, decode, corner, canvas)) if canvas else None
 
 
 def decode_runs(runs: Sequence[int], size: Size) -> Image.Image:
-    """Runs of background and object in turn, row by row."""
+    """Decodes run lengths that alternate between background and object, row by row."""
     if not size_is_allowed(size):
         raise BoxpaintError(f"A mask of {size[0]}x{size[1]} is out of range: {SIZE_LIMITS}. Correct its size")
     if sum(runs) != size[0] * size[1] or min(runs) < 0:
@@ -100,19 +100,23 @@ def decode_runs(runs: Sequence[int], size: Size) -> Image.Image:
 
 
 def encode_mask(image: Image.Image) -> dict[str, Any]:
-    """As COCO's compressed runs."""
+    """Encodes a mask as COCO's compressed RLE."""
     encoded = coco_mask.encode(np.asfortranarray(np.asarray(image) > 127, np.uint8))
     return {"size": encoded["size"], "counts": encoded["counts"].decode()}
 
 
 def _decode_coco_runs(counts: str | list[int], size: Size) -> Image.Image:
-    # Not by pycocotools, which fills a mask whose runs end early with stray memory.
+    # pycocotools is not used here: if the runs end early, it fills the mask with uninitialised memory.
     runs = _uncompress(counts) if isinstance(counts, str) else counts
     return decode_runs(runs, size).transpose(Image.Transpose.TRANSPOSE)
 
 
 def _uncompress(text: str) -> list[int]:
-    """A character holds five bits of a signed number and a flag for more. Later runs are differences."""
+    """Decodes COCO's compressed RLE string into run lengths.
+
+    Each character holds five bits of a signed number, and a flag that says whether more follow. From the
+    fourth run on, the number is the difference from the run two places earlier.
+    """
     runs: list[int] = []
     value = shift = 0
     for character in text.encode():

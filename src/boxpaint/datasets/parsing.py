@@ -1,4 +1,4 @@
-"""Annotation files, which are too large to read as plain documents: typed JSON, and XML."""
+"""Parsers for annotation files, which may be very large: JSON by a schema, and XML."""
 
 import codecs
 import json
@@ -26,7 +26,7 @@ def read_json(path: Path, schema: Any) -> Any:
             except msgspec.ValidationError:
                 raise
             except msgspec.DecodeError:
-                # The slower parser takes the NaN that Python writes, and names the line of a real fault.
+                # Python's slower parser accepts NaN, and names the line of a real syntax error.
                 return msgspec.json.decode(
                     msgspec.json.encode(json.loads(content)), type=schema, strict=False
                 )
@@ -60,7 +60,7 @@ def number(text: str | None, name: str) -> float:
 
 @contextmanager
 def placed(place: object) -> Iterator[None]:
-    """Puts the place before the message of a ValueError."""
+    """Turns a ValueError into a BoxpaintError whose message starts with `place`."""
     try:
         yield
     except ValueError as error:

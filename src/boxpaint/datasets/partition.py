@@ -32,7 +32,7 @@ def partition(entries: list[Entry], may_hold_out: bool) -> Partition:
     trained = set(map(identity, train))
 
     def own_photos(split: list[Entry]) -> list[Entry]:
-        # Trainers demand a `val`, so people point it at the training photos. That validates nothing.
+        # Trainers need a `val`, so people often point it at the training photos. Those stay in `train`.
         if trained <= set(map(identity, split)):
             return [entry for entry in split if identity(entry) not in trained]
         return split
@@ -60,7 +60,7 @@ def _separate(
 
 
 def _identities(train: list[Entry], others: list[Entry]) -> Callable[[Entry], Hashable]:
-    """A function that is equal for two entries of one photo, even if the file was copied or renamed."""
+    """Returns a key function. Entries of the same photo get equal keys, even if the file was copied."""
     photos = [{entry.photo for entry in part if entry.photo} for part in (train, others)]
     left, right = photos if all(photos) else (set(), set())
     prints: dict[str, Hashable] = {}
@@ -72,7 +72,7 @@ def _identities(train: list[Entry], others: list[Entry]) -> Callable[[Entry], Ha
                 prints[photo] = fingerprint(photo)
         shared = {prints.get(photo) for photo in left} & {prints.get(photo) for photo in right} - {None}
         left, right = ({photo for photo in part if prints.get(photo) in shared} for part in (left, right))
-    # If every training file is the same picture, it is a stand-in, and only the paths mean anything.
+    # If all training files are identical, they are placeholders. Then compare paths instead of content.
     if left == photos[0] and len({prints[photo] for photo in left}) == 1:
         prints = {}
     return lambda entry: prints.get(entry.photo or "") or entry.photo or entry.label_file or id(entry)

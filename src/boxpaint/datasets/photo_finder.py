@@ -1,4 +1,4 @@
-"""From the name in an annotation to the photo on this machine."""
+"""Finds the photo on this machine that an annotation names."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -11,7 +11,7 @@ _PHOTO_FOLDERS = ("images", "JPEGImages", "img", "imgs", "data")
 
 
 class PhotoFinder:
-    """For the annotations of one split in one folder."""
+    """Finds photos for the annotations of one split in one folder."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class PhotoFinder:
 
     @staticmethod
     def _find_respelt(listings: list[dict[str, str]], name: str) -> str | None:
-        """In another letter case, with another suffix, or without the escapes of a URL."""
+        """Looks for the name in another letter case, with another suffix, or with URL escapes decoded."""
         if not any(listings):
             return None
         stem = photo_stem(name)
@@ -57,7 +57,7 @@ class PhotoFinder:
         return next((photos[key] for key in keys for photos in listings if key in photos), None)
 
     def _find_anywhere(self, name: str) -> str | None:
-        """The only photo of that name, unless it lies in another split's folder."""
+        """Searches all of the data for the name, except other splits' folders. Only a single match counts."""
         found = [path for path in self._photos_named(name) if self._may_be_ours(path)]
         return found[0] if len(found) == 1 else None
 

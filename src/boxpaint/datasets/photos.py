@@ -10,7 +10,7 @@ from PIL import Image
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout.image_file import Turn, open_image, turn_of, upright
 
-# How a whole file starts and ends.
+# The first and last bytes of a complete JPEG and a complete PNG.
 _ENDS = {b"\xff\xd8\xff": b"\xff\xd9", b"\x89PN": b"IEND\xaeB`\x82"}
 
 
@@ -57,7 +57,7 @@ def decodes(path: str) -> bool:
 
 
 def looks_whole(path: str) -> bool:
-    """Quick enough for every photo of a large set: a JPEG or PNG is decoded only if it ends oddly."""
+    """A quick check for truncated photos. A JPEG or PNG is decoded only if its last bytes are unusual."""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs more than the reading)
             ending = _ENDS.get(file.read(3))

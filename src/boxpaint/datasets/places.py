@@ -19,7 +19,7 @@ def places_of(source: Source, entries: Sequence[Entry]) -> frozenset[Path]:
     if source.images:
         places.add(source.images)
     else:
-        # `pets/data.yaml` is the data set `pets`. But a lone COCO file does not make its folder a data set.
+        # Protect a folder that holds both photos and labels, such as `pets` for `pets/data.yaml`.
         places |= set(map(_top, photos)) & set(map(_top, labels or {source.root}))
     return frozenset(places)
 
@@ -29,7 +29,7 @@ def _folders(files: Iterable[str | None]) -> set[Path]:
 
 
 def _top(folder: Path) -> Path:
-    """`pets` for `pets/images/train`, `pets/train/images` or `pets/annotations`."""
+    """The data set's top folder: `pets` for `pets/images/train` or `pets/annotations`."""
     for _ in range(2):
         if folder.name.lower() in _USUAL_FOLDERS or names_a_split(folder.name):
             folder = folder.parent

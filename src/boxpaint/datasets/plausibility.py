@@ -8,7 +8,7 @@ from boxpaint.datasets.photos import read_header
 from boxpaint.errors import BoxpaintError
 
 _FEWEST_OUTSIDE = 3
-# For the formats that give a width and a height: the four numbers as written, and what they should be.
+# For each format with widths and heights: how to get back a box's numbers as written, and their meaning.
 _AS_WRITTEN: dict[str, tuple[Callable[..., tuple[float, ...]], str]] = {
     "coco": (lambda *box: box, "x, y, width and height"),
     "huggingface": (lambda *box: box, "x, y, width and height"),
@@ -17,7 +17,7 @@ _AS_WRITTEN: dict[str, tuple[Callable[..., tuple[float, ...]], str]] = {
 
 
 def check_boxes(entries: Sequence[Entry], format_name: str, place: Path | str) -> None:
-    """`entries` come from one file or one split, which `place` names."""
+    """Refuses boxes that seem to be in the wrong units or form. `place` names their file or split."""
     if _are_fractions(entries):
         raise BoxpaintError(
             f"{place}: every box lies within the first pixel, so these look like fractions of the image."
@@ -63,7 +63,7 @@ def _canvas(entry: Entry) -> tuple[int, int] | None:
 
 
 def fits(shape: Shape, canvas: tuple[int, int]) -> bool:
-    """Allows for careless edges."""
+    """Whether the box lies inside the canvas, give or take 2%."""
     x, y, width, height = shape.box
     return (
         min(x / canvas[0], y / canvas[1]) >= -0.02

@@ -1,4 +1,4 @@
-"""From a path to a data set: recognise, read, select, screen."""
+"""Reads a data set: recognises its format, parses it, selects images and drops unusable ones."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -129,7 +129,7 @@ def read_for_training(
         raise data.nothing_left("no training photos that are not validation or test photos too")
     seen = {entry.photo for entry in train}
     unseen = [entry for entry in data.partition.val if entry.photo and entry.photo not in seen]
-    # A tenth that is held out of `train` has had its problems counted with the rest.
+    # If `val` is held out of `train`, its problems were already counted with those of `train`.
     problems = Problems() if data.partition.val_is_from_train else data.source.problems
     held_out = data.dataset(data.usable(unseen, problems, thorough=True))
     return replace(data.dataset(train), listed=listed), replace(held_out, problems=[])
@@ -189,7 +189,7 @@ class _Data:
         self._number_entries()
 
     def _check_boxes(self, files: list[Path]) -> None:
-        """Split by split, since each may come from another tool."""
+        """Checks each split's boxes on its own, because each may come from a different tool."""
         for split in dict.fromkeys(entry.split for entry in self.entries):
             own = [entry for entry in self.entries if entry.split == split]
             named = (
@@ -201,7 +201,7 @@ class _Data:
             check_boxes(own, self.format, str(named[0] if len(named) == 1 else folder))
 
     def _number_entries(self) -> None:
-        """An entry without an id of its own, or with one that its split has used, gets the next free one."""
+        """Gives the next free id to each entry that has none, or whose id is already used in its split."""
         free = max((entry.id for entry in self.entries), default=-1) + 1
         used: dict[str | None, set[int]] = {entry.split: set() for entry in self.entries}
         for entry in self.entries:
@@ -212,7 +212,7 @@ class _Data:
             used[entry.split].add(entry.id)
 
     def split_named_by_path(self) -> str | None:
-        """Pointing at `valid/` or at `instances_val2017.json` names that split."""
+        """The split that the path itself names, as `valid/` and `instances_val2017.json` do."""
         source = self.source
         named = (
             source.split_of_file(source.path)
@@ -227,7 +227,7 @@ class _Data:
         return partition(self.entries, may_hold_out=self.has_splits and not self.source.protocol)
 
     def every_split(self) -> list[Entry]:
-        """A photo that is listed for training and in `val` or `test` too counts in the latter."""
+        """All entries. A photo that is in `train` and also in `val` or `test` is left out of `train`."""
         self._report_leaks()
         held = {entry.photo or entry.label_file for entry in self.partition.val + self.partition.test}
         moved = {id(entry) for entry in self.partition.leaked if (entry.photo or entry.label_file) in held}
@@ -274,7 +274,7 @@ class _Data:
         )
 
     def screened(self, entries: list[Entry], ids: AnyPath | None, thorough: bool) -> list[Entry]:
-        """The usable entries. It is an error if none is left, or none of their boxes."""
+        """The usable entries. Raises an error if no image, or no box, is left."""
         with_boxes = {id(entry) for entry in entries if any(not shape.crowd for shape in entry.shapes)}
         entries = self.usable(entries, self.source.problems, thorough, ids)
         if not entries:
@@ -308,7 +308,7 @@ class _Data:
 
     def dataset(self, entries: list[Entry]) -> Dataset:
         source = self.source
-        # A paper's protocol counts every box of its files.
+        # Under a paper's protocol, repeated boxes are kept, so that the counts match the paper's.
         if not source.protocol:
             entries = [without_repeated_shapes(entry, source.problems) for entry in entries]
         return Dataset(self.format, source.classes.ids, source.problems.lines(), entries, places=self.places)

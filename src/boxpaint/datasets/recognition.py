@@ -1,4 +1,4 @@
-"""Telling the format of a folder or a file."""
+"""Recognising the annotation format of a folder or a file."""
 
 import re
 from pathlib import Path
@@ -18,10 +18,10 @@ _UNREADABLE = "unreadable"
 # JSON with the keys that other labelling tools give to boxes.
 _UNSUPPORTED = "unsupported"
 _OTHER_TOOLS = rb'"(bbox|coordinates|rectanglelabels|polygonlabels|shape_attributes|box2d)"\s*:'
-# These are often made from another format and kept beside it.
+# These formats are often converted from another one and kept beside it, so the other one is read.
 _DERIVED = ("csv", "huggingface")
 _XML_ROOTS = {"annotation": "voc", "annotations": "cvat"}
-# What a file holds near its start, for one that cannot be parsed.
+# Patterns near the start of a file that show its format, even if it cannot be parsed.
 _SIGNS = {
     "coco": rb'"(images|annotations|categories|licenses)"\s*:\s*\[',
     "labelme": rb'"(shapes|imagePath|imageData)"\s*:',
@@ -44,7 +44,7 @@ def recognise(source: Source) -> tuple[str, list[Path]]:
     found: dict[str, list[Path]] = {}
     voc_folders = set()
     for file in source.files:
-        # Parsing is slow, so one VOC file speaks for the other XML files in its folder.
+        # Parsing is slow, so after one VOC file, the other XML files in its folder are taken to be VOC too.
         name = "voc" if file.suffix.lower() == ".xml" and file.parent in voc_folders else format_of(file)
         if name:
             found.setdefault(name, []).append(file)
@@ -63,9 +63,9 @@ def recognise(source: Source) -> tuple[str, list[Path]]:
             source.problems.add("Annotations in another format, not read", file)
         return chosen
     for file in unreadable:
-        # Its syntax error says more than the message below.
+        # Parse it again to raise its syntax error, which is more useful than the message below.
         (read_xml if file.suffix.lower() == ".xml" else read_document)(file)
-    # The CSV reader names the columns that a table lacks.
+    # Hand any table to the CSV reader, whose error says which columns are needed.
     if not unsupported and (tables := [f for f in source.files if f.suffix.lower() in csv_corners.SUFFIXES]):
         return "csv", tables
     raise BoxpaintError(
@@ -81,7 +81,7 @@ def _choose(source: Source, found: dict[str, list[Path]]) -> tuple[str, list[Pat
         return "yolo", []
     if len(found) <= 1:
         return next(iter(found.items()), None)
-    # A settings file at the top says what the folder is; other formats are what it was converted from.
+    # A YOLO settings file at the top wins. The other formats are taken to be what it was converted from.
     if any(file.parent == source.root for file in found.get("yolo", ())):
         return "yolo", found["yolo"]
     places = [
@@ -122,7 +122,7 @@ def format_of(file: Path) -> str | None:
             return "yolo" if re.search(rb"\b(names|classes)\s*=", start) else None
         return "yolo" if _is_yolo_settings(read_document(file)) else None
     except BoxpaintError:
-        # Its reader will say what is wrong with it.
+        # Guess the format of a broken file, so that the format's reader can say what is wrong with it.
         return next((name for name, sign in _SIGNS.items() if re.search(sign, start)), _UNREADABLE)
 
 

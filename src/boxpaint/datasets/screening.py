@@ -1,4 +1,4 @@
-"""Leaving out what cannot be used, and counting it."""
+"""Drops the photos and boxes that cannot be used, and reports each kind."""
 
 from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
@@ -11,13 +11,16 @@ from boxpaint.datasets.problems import Problems
 from boxpaint.layout import Box
 from boxpaint.layout.limits import MAX_OBJECTS, MAX_OVERHANG, SIZE_LIMITS, size_is_allowed
 
-# As shares of the image: a side that counts as none, and an overhang that is only rounding.
+# As shares of the image: a side this short counts as zero, and an overhang this small is not reported.
 _NO_SIDE = 1e-9
 _ROUNDING = 0.005
 
 
 def screen_photos(entries: list[Entry], problems: Problems, thorough: bool) -> list[Entry]:
-    """A split without any photo is kept for its layouts. `thorough` decodes every photo."""
+    """Drops entries with a missing or corrupt photo. `thorough` decodes every photo to check it.
+
+    A split that has no photos at all is kept, because its layouts can still be drawn.
+    """
     with_photos = {entry.split for entry in entries if entry.photo}
     photos = [entry.photo for entry in entries if entry.photo]
     if thorough:
@@ -41,7 +44,7 @@ def screen_photos(entries: list[Entry], problems: Problems, thorough: bool) -> l
 
 
 def screen_sizes(entries: list[Entry], problems: Problems) -> list[Entry]:
-    """Boxes in pixels need a size: the annotations', or else the photo's."""
+    """Fills in missing sizes from the photos. Drops images of unknown size, or beyond the limits."""
     kept = []
     for entry in entries:
         if entry.size is None and not entry.in_fractions:
@@ -63,12 +66,12 @@ def screen_shapes(entries: list[Entry], problems: Problems) -> None:
     for entry in entries:
         width, height = entry.canvas
         least = _NO_SIDE * max(width, height)
-        # A box smaller than a pixel is odd too.
+        # A box smaller than a pixel also gets the closer check below.
         pixel = 0 if entry.in_fractions else 1
         kept = []
         for shape in entry.shapes:
             x, y, w, h = shape.box
-            # Nearly every box is plainly inside, and a large set cannot afford a call for each.
+            # Nearly every box is inside its image. That test is inlined, because a call for each box is slow.
             inside = x >= 0 and y >= 0 and w > least and h > least and x + w <= width and y + h <= height
             plain = inside and (w >= pixel or h >= pixel) and shape.label and not shape.crowd
             if plain or _keep_odd_shape(shape, entry, problems):

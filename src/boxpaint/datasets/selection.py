@@ -13,7 +13,7 @@ from boxpaint.errors import BoxpaintError
 
 
 def in_split(entries: list[Entry], split: str) -> list[Entry]:
-    """`val` takes every split that means it. The source's own name, such as `val2017`, takes that one."""
+    """The entries of a split. `val` also matches `valid` and `val2017`, but `val2017` only itself."""
     names = {entry.split for entry in entries if entry.split}
     wanted = (standard_split(split) or split).lower()
     chosen = {name for name in names if name.lower() == split.lower() != wanted}
@@ -22,7 +22,7 @@ def in_split(entries: list[Entry], split: str) -> list[Entry]:
 
 
 def without_repeats(entries: list[Entry], problems: Problems) -> list[Entry]:
-    """A photo in several splits stays in the first. A whole split used twice is taken to be meant."""
+    """Keeps a photo only in the first split that lists it. A split made of repeats is not reported."""
     firsts: dict[str, Entry] = {}
     kept, repeats = [], []
     for entry in entries:
@@ -54,7 +54,10 @@ def read_ids(path: Path) -> list[str]:
 
 
 def with_ids(entries: list[Entry], path: Path, by_name_first: bool, problems: Problems) -> list[Entry]:
-    """`by_name_first` is for formats without ids, where `000012` is more likely a name than a position."""
+    """Keeps the entries that the file at `path` lists.
+
+    `by_name_first` is for formats without ids, where `000012` is more likely a file name than a position.
+    """
     stems = [photo_stem(file_name(entry.name)) for entry in entries]
     known_stems, known_ids = set(stems), {str(entry.id) for entry in entries}
     wanted_stems, wanted_ids = set(), set()

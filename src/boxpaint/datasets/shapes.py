@@ -12,17 +12,17 @@ SIDE = 64
 COLORS = {"red": (220, 40, 40), "yellow": (250, 225, 30), "blue": (40, 90, 235), "white": (248, 248, 248)}
 GROUNDS = {"grass": (70, 145, 65), "sand": (195, 165, 115), "night": (20, 22, 45)}
 _TURN = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-# Each in a box from 0 to 1.
+# Each shape's polygon, in a box from 0 to 1.
 OUTLINES = {
     "circle": (np.stack([np.cos(_TURN), np.sin(_TURN)], axis=1) + 1) / 2,
     "square": np.array([(0, 0), (1, 0), (1, 1), (0, 1)]),
     "triangle": np.array([(0.5, 0), (1, 1), (0, 1)]),
 }
 LABELS = [f"{color} {kind}" for color in COLORS for kind in OUTLINES]
-# An object's least side and the least gap between two, in pixels, and the longest side by the object count.
+# In pixels: an object's shortest side, the gap between objects, and the longest side for each count.
 LEAST_SIDE, GAP = 12, 3
 LONGEST_SIDES = {1: 44, 2: 34, 3: 28, 4: 25}
-# In this share of the scenes with several objects, the last lies on the first.
+# In this share of the scenes with several objects, the last object lies on top of the first.
 NESTED_SHARE = 0.08
 SUPERSAMPLING = 4
 
@@ -33,7 +33,7 @@ class Scene(NamedTuple):
 
 
 def random_scene(random: np.random.Generator, count: int | None = None) -> Scene:
-    """With `count` objects, from 0 to 4. The default is 1 to 4."""
+    """A scene with `count` objects, from 0 to 4. By default it has 1 to 4."""
     layout = random_layout(random, int(random.integers(1, 5)) if count is None else count)
     return Scene(draw(layout, random), layout)
 

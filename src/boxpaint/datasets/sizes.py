@@ -5,12 +5,12 @@ from boxpaint.datasets.photos import Header, read_header
 from boxpaint.datasets.plausibility import fits
 from boxpaint.datasets.problems import Problems
 
-# A quick reading looks at about this many photos, and at the rest only if one of those is sideways.
+# A quick read checks about this many photos. It checks the rest only if one of those has a swapped size.
 _SAMPLED_PHOTOS = 200
 
 
 def reconcile_sizes(entries: list[Entry], problems: Problems, thorough: bool) -> list[Entry]:
-    """Corrects each recorded size that is swapped. Leaves out photos whose boxes have no known place."""
+    """Corrects swapped widths and heights. Drops a photo if it is unclear where its boxes belong."""
     sized = [entry for entry in entries if entry.photo and entry.size and not entry.in_fractions]
     sample = sized[:: len(sized) // _SAMPLED_PHOTOS + 1]
     if not thorough and not any(_is_sideways(entry, read_header(str(entry.photo))) for entry in sample):
@@ -24,7 +24,7 @@ def reconcile_sizes(entries: list[Entry], problems: Problems, thorough: bool) ->
                 problems.add(
                     "Photos of another size than their annotations say, boxes scaled to fit", entry.photo
                 )
-    # One tool wrote the whole set, so the clear cases decide the unclear ones if they all agree.
+    # One tool probably wrote the whole set. So if the clear cases all agree, they decide the unclear ones.
     verdicts = {upright for _, _, upright in sideways} - {None}
     skipped = set()
     for entry, header, upright in sideways:

@@ -1,4 +1,4 @@
-"""The files that a reader is given, and what it gives back."""
+"""The input of a format's reader: the data set's files, and ways to find their photos."""
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from boxpaint.datasets.splits import split_of_file, split_of_folders
 
 @dataclass
 class Source:
-    """DATA, which is a folder or one annotation file. A reader fills in `classes` and `problems`."""
+    """A data set's folder or annotation file (DATA). A reader fills in `classes` and `problems`."""
 
     path: Path
     images: Path | None = None
@@ -48,7 +48,7 @@ class Source:
         return [self.root / name for name in self.folders.files(self.root) if not is_photo(name)]
 
     def split_of_folder(self, folder: Path) -> str | None:
-        """The names of folders above DATA say nothing about it."""
+        """The split that a folder's path names. Folders above the data set are ignored."""
         inside = folder.is_relative_to(self.root.parent)
         return split_of_folders(folder.relative_to(self.root.parent).parts if inside else [folder.name])
 
@@ -77,9 +77,9 @@ class Source:
     def photo_of(
         self, file: Path, recorded: str | None, split: str | None, labelled: Container[str]
     ) -> tuple[str, str | None]:
-        """The name and path of the one photo that `file` describes. `labelled` has all such files' stems.
+        """The name and path of the photo that `file` annotates. `labelled` has all annotation files' stems.
 
-        The file's own stem comes first, because the name recorded in it goes stale when both are renamed.
+        The file's own stem is tried before the name recorded in it, which goes stale when files are renamed.
         """
         finder = self.finder(file.parent, split)
         recorded = (recorded or "").strip()

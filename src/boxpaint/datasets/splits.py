@@ -15,7 +15,7 @@ _PART_OF_NAME = re.compile(rf"(?<![a-z]){_SPLIT}(?![a-z])", re.IGNORECASE)
 
 @cache
 def standard_split(name: str | None) -> str | None:
-    """`train`, `val` or `test` where the name means that. CVAT calls no split at all `default`."""
+    """A split's standard name, such as `val` for `valid`. CVAT's `default` means no split."""
     if name is None or name.lower() == "default":
         return None
     match = _WHOLE_NAME.fullmatch(name)
@@ -31,7 +31,7 @@ def split_of_folders(names: Sequence[str]) -> str | None:
 
 
 def split_of_file(stem: str) -> str | None:
-    """`val2017` for `instances_val2017`."""
+    """The split in a file's name, such as `val2017` in `instances_val2017`."""
     match = _PART_OF_NAME.search(stem)
     return match[0] if match else None
 

@@ -11,7 +11,7 @@ from boxpaint.datasets.screening import clipped_box
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
-    """An object's size is the side of a square as large as its box, as a share of the image."""
+    """Counts and sizes for `inspect`. An object's size is the square root of its share of the image."""
     sides: dict[str, list[float]] = {name: [] for name in dataset.classes}
     for entry in dataset.entries:
         for shape in entry.shapes:

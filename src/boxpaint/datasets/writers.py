@@ -34,7 +34,7 @@ def write_coco(
     """One JSON file. `image_fields(position)` gives more keys for that image's record."""
     id_of = _id_finder(classes)
     annotation_id = 0
-    # Annotations follow all the images in the file, so they wait on disk meanwhile.
+    # Annotations come after all the images in the file, so they are collected in a temporary file.
     with replacing(path) as file, tempfile.TemporaryFile(dir=path.parent) as annotations:
         categories = [{"id": class_id, "name": name} for class_id, name in _names_by_id(classes).items()]
         file.write(
@@ -155,7 +155,7 @@ def as_indices(classes: Mapping[str, int]) -> Mapping[str, int]:
 
 
 def _yolo_names(classes: Mapping[str, int]) -> list[str] | dict[int, str]:
-    """Trainers take a list, so an index that the source skips gets its number for a name."""
+    """The `names` of data.yaml. Trainers expect a list, so an unused index is named by its number."""
     names = _names_by_id(classes)
     count = max(names, default=-1) + 1
     if count > len(names) + _MOST_SKIPPED_INDICES:
@@ -177,7 +177,7 @@ def _size(sample: Sample) -> Size:
 
 
 def _photo_name(sample: Sample, *photo_folders: Path) -> Path:
-    """The photo's path below the folder of photos. One from elsewhere keeps its name and its split."""
+    """The photo's path inside the photos' folder. For a photo elsewhere, it is `SPLIT/NAME`."""
     if sample.image_path is None:
         return Path(Path(sample.split or "").name, f"{sample.image_id}.jpg")
     photo = sample.image_path.absolute()
@@ -230,7 +230,7 @@ def _voc_xml(sample: Sample, name: Path, class_of: Callable[[LayoutObject], str]
 
 
 def _whole_pixels(low: float, high: float, side: int) -> tuple[int, int]:
-    """Many readers of VOC take only whole numbers. No box is rounded away."""
+    """Rounds a span to whole pixels, which many VOC readers need. It stays at least one pixel long."""
     start, end = round(low * side), round(high * side)
     middle = min(int((low + high) / 2 * side), side - 1)
     return (start, end) if start < end else (middle, middle + 1)

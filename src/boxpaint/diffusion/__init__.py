@@ -1,1 +1,1 @@
-"""Noise schedules, the denoiser contract, guidance, tiling and solvers. Knows no network."""
+"""Noise schedules, the denoiser contract, guidance, tiling and solvers. Independent of any network."""

@@ -1,4 +1,4 @@
-"""The contract between models and solvers: a noisy sample and its level give an estimate of the clean one."""
+"""The contract between models and solvers: a denoiser maps a noisy sample and its level to `x0`."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 class NoiseLevel(NamedTuple):
-    """A noisy sample is `alpha * x0 + sigma * eps`. `time` is the model's own name for this level."""
+    """A noisy sample is `alpha * x0 + sigma * eps`. `time` is the network's input for this level."""
 
     alpha: float
     sigma: float
@@ -28,7 +28,7 @@ class NoiseLevel(NamedTuple):
         return (sample - self.sigma * eps) / self.alpha
 
     def weights_toward(self, to: "NoiseLevel") -> tuple[float, float]:
-        """Of the sample and of its clean estimate, in the exact step if that estimate stays as it is."""
+        """The (a, b) of the DDIM step to the level `to`: `x_next = a * x + b * x0`."""
         kept = to.sigma / self.sigma
         return kept, to.alpha - kept * self.alpha
 
@@ -38,7 +38,7 @@ CLEAN = NoiseLevel(1, 0, 0)
 
 class Estimate(NamedTuple):
     x0: Tensor
-    # Improved DDPM's learned variance: 0 picks the posterior's and 1 the forward step's, mixed in logarithms.
+    # Improved DDPM's learned variance. It mixes the log variances of the posterior (0) and forward step (1).
     variance_mix: Tensor | None = None
 
 

@@ -10,13 +10,13 @@ from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
 
 @dataclass(frozen=True)
 class Guided:
-    """`unconditional + scale * (conditional - unconditional)`. The paper's scale is this one less 1."""
+    """`unconditional + scale * (conditional - unconditional)`. The paper's scale is `scale - 1`."""
 
     conditional: Denoiser
-    # For the batch twice over: with its conditions, then without. One pass can then serve both.
+    # Denoises a doubled batch in one pass: the first half with its conditions, and the second without.
     paired: Denoiser
     scale: float
-    # Outside these log-SNRs the conditional estimate stands, and a pass is saved (Kynkäänniemi et al. 2024).
+    # Guidance applies only between these log-SNRs, which saves a pass elsewhere (Kynkäänniemi et al. 2024).
     within: tuple[float, float] | None = None
 
     def __call__(self, x: Tensor, level: NoiseLevel) -> Estimate:

@@ -1,4 +1,4 @@
-"""Drawing part of a picture: a denoiser whose estimate is the picture itself wherever that is known."""
+"""Inpainting: a denoiser whose estimate is replaced by the known picture outside the edited zone."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,12 +10,12 @@ from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
 
 
 class Known(NamedTuple):
-    """The weights are (1, 1, height, width), from 0 to 1."""
+    """The known picture, and three masks of shape (1, 1, height, width) with values from 0 to 1."""
 
     x0: Tensor
-    # Where the estimate is replaced.
+    # Where the model's estimate is replaced by `x0`.
     pinned: Tensor
-    # Where the model's error is measured, and where it is then made up for.
+    # The estimate's difference from `x0` is measured in `around`, and corrected in `matched`.
     around: Tensor
     matched: Tensor
 
@@ -27,13 +27,13 @@ class Inpainted:
 
     def __call__(self, x: Tensor, level: NoiseLevel) -> Estimate:
         estimate, (x0, pinned, around, matched) = self.denoise(x, level), self.known
-        # Under heavy noise a model cannot see the picture's light, and would settle on its own.
+        # Under heavy noise the model cannot see the picture's lighting, so shift its estimate to match.
         toned = estimate.x0 + matched * spread_inward(x0 - estimate.x0, around)
         return estimate._replace(x0=toned.lerp(x0, pinned))
 
 
 def spread_inward(values: Tensor, weights: Tensor) -> Tensor:
-    """The values where their weight is 1, and a smooth fill elsewhere (Gortler et al. 1996's pull-push)."""
+    """Keeps the values of weight 1, and fills the rest smoothly (pull-push, Gortler et al. 1996)."""
     if max(values.shape[2:]) == 1:
         return values * (weights > 0)
     total, weight = (F.avg_pool2d(part, 2, ceil_mode=True) for part in (values * weights, weights))

@@ -12,27 +12,27 @@ from boxpaint.diffusion.denoiser import Denoiser, Estimate, NoiseLevel
 
 # What a model is told about one sample.
 Condition = TypeVar("Condition")
-# A denoiser for a batch with one sample a condition.
+# Makes a denoiser for a batch, given one condition for each sample.
 DenoiserFor = Callable[[Sequence[Condition]], Denoiser]
 
 
 @dataclass(frozen=True)
 class Layer(Generic[Condition]):
-    # Its place in the batch.
+    # The index in the batch of the picture that this layer belongs to.
     picture: int
     condition: Condition
-    # (height, width). A picture's weights sum to 1 in each cell; None is all of it.
+    # The blending weight, (height, width). A picture's layers sum to 1 in each cell. None means 1.
     weight: Tensor | None = None
-    # How much of each cell the layer sees, in place of the backdrop; None is all.
+    # In each cell, the share of the layer's input that is the sample. The rest is backdrop. None means 1.
     visible: Tensor | None = None
-    # Vision guidance, (channels, height, width), in units of the noise that is left.
+    # Vision guidance, (channels, height, width). It is multiplied by sigma and added to the input.
     shift: Tensor | None = None
-    # Is shown each of the layer's own estimates.
+    # Called with the layer's own estimate at each step.
     watch: Callable[[Tensor], None] | None = None
 
 
 class Backdrop(NamedTuple):
-    """Empty scenes, one a picture, and the noise that lies on them at every level."""
+    """An empty scene for each picture, and the fixed noise that is added to it at every level."""
 
     x0: Tensor
     noise: Tensor
@@ -55,7 +55,7 @@ class Layered(Generic[Condition]):
 
     @cached_property
     def passes(self) -> list[tuple[Sequence[Layer[Condition]], Denoiser]]:
-        """Conditions are encoded on first use: some denoisers never get a step."""
+        """Each batch of layers with its denoiser. Built on first use, since a denoiser may never run."""
         return [(batch, self.denoiser_for([layer.condition for layer in batch])) for batch in self.batches]
 
     def __call__(self, x: Tensor, level: NoiseLevel) -> Estimate:
@@ -67,7 +67,7 @@ class Layered(Generic[Condition]):
                     sample.lerp_(self.backdrop.at(layer.picture, level), 1 - layer.visible)
                 if layer.shift is not None:
                     sample.add_(layer.shift, alpha=level.sigma)
-            # Clean estimates, not noise: a noise estimate holds the shift, and would take it out of x.
+            # Blend x0, not eps. An eps estimate includes the shift, so the solver would subtract it from x.
             estimate = denoise(seen, level)
             for row, layer in enumerate(batch):
                 weight = 1 if layer.weight is None else layer.weight

@@ -12,9 +12,9 @@ TIME_SCALE = 1000
 
 
 class Schedule(Protocol):
-    # Of the noisiest level and the cleanest one, for solvers that choose their own steps.
+    # The log-SNRs of the noisiest and cleanest levels, for solvers that choose their own steps.
     log_snr_range: tuple[float, float]
-    # Where DDIM stops. Stable Diffusion's leaves a trace of noise.
+    # The level where DDIM stops. In Stable Diffusion's schedule, it still has a trace of noise.
     end: NoiseLevel
 
     def at(self, log_snr: float) -> NoiseLevel: ...
@@ -41,7 +41,7 @@ class LinearBetas:
         ]
 
     def at(self, log_snr: float) -> NoiseLevel:
-        """On the continuous limit of the table, as the paper's solver has it."""
+        """The level at a log-SNR, on the schedule's continuous-time form, as in the paper's solver."""
         log_alpha = -0.5 * math.log1p(math.exp(-2 * log_snr))
         t = (math.sqrt(0.1**2 - 4 * (20 - 0.1) * log_alpha) - 0.1) / (20 - 0.1)
         return NoiseLevel(math.exp(log_alpha), math.exp(log_alpha - log_snr), TIME_SCALE * max(t - 0.001, 0))
@@ -59,7 +59,7 @@ class StraightFlow:
     end = CLEAN
 
     def __init__(self, last_log_snr: float = 2) -> None:
-        """The clean estimate at `last_log_snr` is final, so solvers that can end on it stop there."""
+        """`levels` ends at `last_log_snr`, where the model's clean estimate is the finished picture."""
         self.last_log_snr = last_log_snr
 
     def at(self, log_snr: float) -> NoiseLevel:
@@ -74,7 +74,7 @@ class StraightFlow:
 
 
 class FixedLevels:
-    """Another schedule, with steps at these log-SNRs whatever their count."""
+    """Wraps a schedule so that its steps are always at these log-SNRs, however many are asked for."""
 
     end = CLEAN
 

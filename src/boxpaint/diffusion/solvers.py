@@ -15,7 +15,7 @@ from boxpaint.diffusion.schedules import Schedule
 
 class Step(NamedTuple):
     sample: Tensor
-    # The estimate so far, for previews.
+    # The current estimate of the clean sample, for previews.
     x0: Tensor
 
 
@@ -61,7 +61,7 @@ def ancestral(
         decay = now.alpha / to.alpha
         forward_variance = now.sigma**2 - (decay * to.sigma) ** 2
         mean = (decay * to.sigma**2 * x + to.alpha * forward_variance * x0) / now.sigma**2
-        # The posterior's spread is the forward step's, times to.sigma / now.sigma.
+        # The posterior's standard deviation is the forward step's times to.sigma / now.sigma.
         narrowing = (to.sigma / now.sigma) ** (1 if variance_mix is None else 1 - variance_mix)
         x = mean + math.sqrt(forward_variance) * narrowing * fresh()
         yield Step(x, x0)

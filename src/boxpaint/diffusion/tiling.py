@@ -30,7 +30,7 @@ class Tiled:
         (lefts, width), (tops, height) = (_spans(length, side, stride) for length in canvas)
         tiles = [Tile(left, top, width, height) for top in tops for left in lefts]
         self.denoisers = {tile: denoiser_for(tile) for tile in tiles}
-        # Near 0 at a tile's edge, where it sees the least.
+        # A tile's blending weight falls to nearly 0 at its edge, where the network has the least context.
         self.feather = _hill(height)[:, None] * _hill(width)
         self.total = torch.zeros(canvas[::-1])
         for tile in tiles:
@@ -49,7 +49,7 @@ class Tiled:
 
 
 def _spans(length: int, side: int, stride: int) -> tuple[list[int], int]:
-    """The starts and the length of the fewest and shortest tiles that cover `length`."""
+    """Covers `length` with as few and as short tiles as possible. Returns their starts and length."""
     length, side = length // stride, max(2, side // stride)
     if length <= side:
         return [0], length * stride

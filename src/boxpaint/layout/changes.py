@@ -11,9 +11,9 @@ from boxpaint.layout.regions import Region, box_array, overlaps
 from boxpaint.layout.types import Layout, LayoutObject, label_key
 
 Kind = Literal["added", "removed", "moved", "resized", "relabelled", "reshaped", "reordered"]
-# As a share of the canvas: a box that went through a file in pixels is still the same box.
+# Boxes within this share of the canvas are equal, so rounding to pixels is not a change.
 TOLERANCE = 1e-3
-# Two outlines of one object that agree by this much, box for box, are one outline.
+# Two outlines are equal if, stretched over the same box, their IoU is at least this.
 SAME_OUTLINE, OUTLINE_GRID = 0.9, (48, 48)
 
 
@@ -47,7 +47,7 @@ def difference(source: Layout, target: Layout) -> Difference:
 def _pairs(
     old: dict[int, LayoutObject], new: dict[int, LayoutObject]
 ) -> Iterator[tuple[LayoutObject, LayoutObject]]:
-    """By id, by label and box, by box alone, then by label and nearest place. Takes the pairs out of both."""
+    """Pairs objects by id, then by box, then by label and nearest place. Removes the paired ones."""
 
     def label(item: LayoutObject) -> str:
         return label_key(item.label)
@@ -76,7 +76,7 @@ def _pairs(
 def _nearest_first(
     firsts: list[LayoutObject], seconds: list[LayoutObject], reach: float, by_id: bool
 ) -> Iterator[tuple[int, int]]:
-    """A heap holds each first object's nearest free partner, so memory does not grow with the pairs."""
+    """Pairs the closest boxes first. The heap has one entry for each of `firsts`, so memory is linear."""
     if not seconds:
         return
     boxes, free = np.array([item.box for item in seconds]).T.copy(), np.ones(len(seconds), bool)
@@ -84,7 +84,7 @@ def _nearest_first(
 
     def nearest(row: int) -> tuple[float, int, int]:
         apart, own = np.abs(boxes - np.array(firsts[row].box)[:, None]).max(0), firsts[row].id
-        # Two ids that differ name two objects, unless the box is the same.
+        # Objects with different ids are not paired, unless their box is the same.
         strangers = named & (apart > TOLERANCE) if own is not None and not by_id else False
         apart[~free | strangers] = np.inf
         return apart.min(), row, int(apart.argmin())
@@ -113,7 +113,7 @@ def _kind(old: LayoutObject, new: LayoutObject, target: Layout) -> Kind | None:
 
 
 def _same_outline(old: LayoutObject, new: LayoutObject) -> bool:
-    """A plain box stands for any outline in it."""
+    """Whether two objects have the same shape. An object without an outline matches any shape."""
     if not (old.has_outline and new.has_outline) or (old.polygon, old.mask) == (new.polygon, new.mask):
         return True
     first, second = (

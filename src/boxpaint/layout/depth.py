@@ -1,4 +1,4 @@
-"""Which object shows where."""
+"""Depth order: which objects are in front, and which are hidden."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,7 +8,7 @@ from boxpaint.layout.moving import carried
 from boxpaint.layout.regions import WHOLE, Region, shared_areas
 from boxpaint.layout.types import Box, Layout, LayoutObject, label_key
 
-# The exponent of the superellipse that stands for an object with no outline.
+# An object without an outline is taken to be a superellipse in its box, with this exponent.
 ROUNDNESS = 2.5
 # An object is hidden if less than this share of it shows, judged on a grid over its box.
 HIDDEN_SHARE, COVER_GRID = 0.05, (32, 32)
@@ -23,7 +23,7 @@ def shared_area(box: Box, other: Box) -> float:
 
 
 def front_to_back(layout: Layout) -> list[LayoutObject]:
-    """By `z`, then the smaller, then the one that stands lower. The list's order plays no part."""
+    """Higher `z` first, then the smaller box, then the one that reaches lower. List order is ignored."""
     return sorted(layout.objects, key=_depth)
 
 
@@ -42,11 +42,12 @@ def raised(items: Sequence[LayoutObject]) -> list[bool]:
 
 
 def hidden(layout: Layout, boxes_cover: bool, ties: Callable[[LayoutObject], bool] | None = None) -> set[int]:
-    """The places, in the layout's list, of the objects that those in front of them cover.
+    """The indices of the objects that are covered by those in front of them.
 
-    Objects with a higher `z` are in front. For an object that `ties` accepts, so are those of equal `z` that
-    come earlier in `front_to_back`. So only `z` hides a small object that lies inside a large one.
-    An object covers its `body`. With `boxes_cover`, it covers its whole box, unless it is much the smaller.
+    A higher `z` is in front. If `ties(item)` is true, objects of equal `z` can cover the item too, in the
+    order of `front_to_back`. That order puts small objects first, so only `z` hides one inside a large one.
+    An object covers its `body`. With `boxes_cover`, it covers its whole box, unless that box has less than
+    half the area of the one behind it.
     """
     order = sorted(range(len(layout.objects)), key=lambda index: _depth(layout.objects[index]))
     items = [layout.objects[index] for index in order]
@@ -76,7 +77,7 @@ def _is_covered(item: LayoutObject, covers: Sequence[LayoutObject], boxes_cover:
 
 
 def coverage(item: LayoutObject, grid: tuple[int, int]) -> np.ndarray:
-    """(height, width): the object's share of each cell. One too small to fill any cell is given one."""
+    """How much of each cell the object covers, as (height, width). The fullest cell is scaled to 1."""
     if item.has_outline:
         covered = Region().coverage(item, grid)
         if covered.any():
@@ -89,7 +90,7 @@ def coverage(item: LayoutObject, grid: tuple[int, int]) -> np.ndarray:
 
 
 def body(item: LayoutObject, view: Box, grid: tuple[int, int], roundness: float = ROUNDNESS) -> np.ndarray:
-    """On a grid over `view`: its outline, else its box without the corners, where other things lie."""
+    """The object's mask on a grid over `view`: its outline, or else its box with rounded corners."""
     if outline := carried(item, view, WHOLE).outline(grid):
         return np.asarray(outline) > 127
     x, y = (
@@ -105,9 +106,9 @@ def body(item: LayoutObject, view: Box, grid: tuple[int, int], roundness: float 
 def blend_weights(
     items: Sequence[LayoutObject], masks: Sequence[np.ndarray], in_front: bool
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """The weights of objects' masks, from front to back, and the weight of what they leave.
+    """Blending weights for masks that are ordered from front to back, and for the uncovered rest.
 
-    An overlap goes to the higher `z`. At equal `z` it goes to the front one if `in_front`, else to all.
+    Where masks overlap, the higher `z` wins. At equal `z`, the front one wins if `in_front`, else they share.
     """
     left, total = np.ones_like(masks[0]), np.zeros_like(masks[0])
     weights, room, z = [], left, items[0].z

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from boxpaint.layout.lettering import lettering
 from boxpaint.layout.types import Layout, LayoutObject, label_key
 
-# Dark enough for white text. The first ones differ the most.
+# These are dark enough for white text. The first ones are the easiest to tell apart.
 PALETTE = (
     *("#1565c0", "#e65100", "#2e7d32", "#6a1b9a", "#c62828", "#00838f", "#827717"),
     *("#ad1457", "#4e342e", "#283593", "#00695c", "#37474f", "#0277bd"),
@@ -57,7 +57,7 @@ def draw_boxes(
 
 
 def _write_labels(canvas: Image.Image, objects: Iterable[LayoutObject], colors: Mapping[str, str]) -> None:
-    """Each above its corner, or as far below as it takes to leave the others readable."""
+    """Writes each label above its box. A label that would cover another one moves down."""
     pen, taken = ImageDraw.Draw(canvas), Image.new("1", canvas.size)
     for item in objects:
         text, font = lettering(item.label, max(10, min(canvas.size) // 28))

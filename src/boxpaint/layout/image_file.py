@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 from boxpaint.errors import BoxpaintError
 from boxpaint.layout.limits import SIZE_LIMITS, size_is_allowed
 
-# Pillow's name for each suffix. It knows more formats, some of which start other programs.
+# Pillow's format for each suffix. Its other formats are left out, because some start other programs.
 IMAGE_FORMATS = {
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"), "JPEG"),
     **dict.fromkeys((".tif", ".tiff"), "TIFF"),
@@ -36,13 +36,13 @@ _TURNS: dict[object, Turn] = {
 _TURN_HOLDERS = "exif", "Raw profile type exif", "xmp", "XML:com.adobe.xmp"
 _STEPS = (Image.Transpose.TRANSPOSE, Image.Transpose.FLIP_LEFT_RIGHT, Image.Transpose.FLIP_TOP_BOTTOM)
 
-# Our own limit is lower than the one that Pillow warns of, and is an error.
+# Our own size limit is below the one that Pillow warns about, so the warning adds nothing.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 @contextmanager
 def open_image(source: Path | BinaryIO, name: object) -> Iterator[Image.Image]:
-    """The image with only its header read. A failure to decode it in the block is worded too."""
+    """Opens an image without decoding it. A decoding error in the `with` block becomes a BoxpaintError."""
     too_large = BoxpaintError(f"{name} is too large: {SIZE_LIMITS}. Scale it down")
     try:
         # Given a path, Pillow maps an uncompressed TIFF into memory, which scrambles a rotated one.
@@ -64,7 +64,7 @@ def open_image(source: Path | BinaryIO, name: object) -> Iterator[Image.Image]:
 def turn_of(image: Image.Image) -> Turn:
     if image.format == "TIFF":
         return NO_TURN  # Pillow sets these upright itself.
-    # The base class reads the header alone, where the PNG class would decode every pixel.
+    # The base class's method reads only the header. The PNG class's would decode every pixel.
     return _TURNS.get(Image.Image.getexif(image).get(ExifTags.Base.Orientation), NO_TURN)
 
 
@@ -87,6 +87,6 @@ def upright(image: Image.Image) -> Image.Image:
         image = values.point(lambda value: value * (255 / white) + 0.5).convert("L")  # type: ignore[operator]
     if turn != NO_TURN:
         image = turned(image, turn)
-        # Or whoever gets the image next would turn it again.
+        # Remove the orientation tag, or the next reader would turn the image again.
         image.info = {key: value for key, value in image.info.items() if key not in _TURN_HOLDERS}
     return image

@@ -12,7 +12,7 @@ from PIL import Image, ImageChops, ImageDraw, ImageFilter
 from boxpaint.layout.regions import Region
 from boxpaint.layout.types import LayoutObject
 
-# Each class has a plane for its outlines and one for its plain boxes. Further classes share them in turn.
+# Each class has one plane for outlines and one for plain boxes. Classes beyond this many share planes.
 CLASS_PLANES = 12
 # The last plane holds the edges of all objects, which keep neighbours of one class apart.
 EDGE_PLANE = 2 * CLASS_PLANES
@@ -22,7 +22,10 @@ PLANES = EDGE_PLANE + 1
 def label_map(
     objects: Iterable[tuple[int, LayoutObject, bool]], region: Region, size: tuple[int, int]
 ) -> np.ndarray:
-    """The region at this (width, height). Each object comes with its class and whether to use its outline."""
+    """The label map of a region, at this (width, height).
+
+    Each of `objects` is a class id, the object, and whether to draw its outline instead of its box.
+    """
     planes: dict[int, Image.Image] = defaultdict(lambda: Image.new("L", size))
     for class_id, item, outlined in objects:
         plane = planes[class_id % CLASS_PLANES + (0 if outlined else CLASS_PLANES)]

@@ -7,7 +7,7 @@ from PIL import ImageFont
 
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
-# Pillow's own font has little beyond ASCII. It finds these by name on Linux, macOS and Windows.
+# Pillow's own font has little beyond ASCII. Pillow finds these by name on Linux, macOS and Windows.
 _SYSTEM_FONTS = (
     *("DejaVuSans.ttf", "NotoSans-Regular.ttf", "NotoSansCJK-Regular.ttc", "Arial Unicode.ttf"),
     *("segoeui.ttf", "msyh.ttc", "malgun.ttf", "Nirmala.ttf"),
@@ -19,7 +19,7 @@ _LONGEST = 40
 @lru_cache(maxsize=1024)
 def lettering(label: str, size: int) -> tuple[str, Font]:
     """The text to draw and its font. Letters that no font here has are spelt as codes, such as `\\u732b`."""
-    # The ends of long labels often differ where their starts do not.
+    # Shorten in the middle, because long labels often differ only at their end.
     text = label if len(label) <= _LONGEST else f"{label[: _LONGEST // 2]}...{label[-_LONGEST // 2 :]}"
     for name in () if text.isascii() else _SYSTEM_FONTS:
         if (font := _font(name, size)) and _has_letters(font, text):
@@ -35,6 +35,6 @@ def _font(name: str, size: int) -> Font | None:
 
 
 def _has_letters(font: Font, text: str) -> bool:
-    """A font draws one and the same placeholder for every letter that it lacks."""
+    """Whether the font has every letter. It draws the same placeholder for each one that it lacks."""
     placeholder = bytes(font.getmask(_NOT_A_CHARACTER))
     return all(bytes(font.getmask(letter)) != placeholder for letter in text if not letter.isascii())

@@ -1,4 +1,4 @@
-"""An object's outline, stretched over the whole canvas."""
+"""An object's mask: an image that is stretched over the whole canvas."""
 
 import base64
 import binascii
@@ -20,7 +20,7 @@ from boxpaint.layout.limits import SIZE_LIMITS, size_is_allowed
 
 
 class Mask:
-    """Decoded only on use: `decode` returns a mode "L" image that is 255 on the object and 0 elsewhere."""
+    """A mask that is decoded on use. `decode` returns a mode "L" image: 255 on the object, 0 elsewhere."""
 
     def __init__(self, decode: Callable[[], Image.Image]) -> None:
         self.decode = decode
@@ -33,7 +33,7 @@ class Mask:
 
     @classmethod
     def from_text(cls, text: str, folder: Path | None) -> Self:
-        """From a data URL, or from a file in or below `folder`."""
+        """Reads a mask from a data URL, or from a file in or below `folder`."""
         with open_mask(text, folder) as image:
             return cls.from_image(image, "the mask" if text.startswith("data:") else repr(text))
 
@@ -78,18 +78,18 @@ def open_mask(text: str, folder: Path | None) -> AbstractContextManager[Image.Im
             ) from None
     if folder is None:
         raise ValueError(
-            f"{text!r:.80} names a file, which only a layout file may. Give an image or a data URL"
+            f"{text!r:.80} is a file name, which works only in a layout file. Give an image or a data URL"
         )
     path = Path(os.path.realpath(folder / text.strip().replace("\\", "/")))
     if not path.is_relative_to(folder.resolve()):
         raise ValueError(f"{text!r:.80} is outside the layout's folder. Move it in or below that folder")
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an overlong name)
-        raise ValueError(f"{text!r:.80} does not exist. Its path starts at the layout's folder")
+        raise ValueError(f"{text!r:.80} does not exist. The path is relative to the layout's folder")
     return open_image(path, repr(text))
 
 
 def _binarise(image: Image.Image, name: str) -> Image.Image:
-    """The opaque part if some of the image is transparent, else the bright part."""
+    """Finds the object: the opaque part if some of the image is transparent, or else the bright part."""
     if not size_is_allowed(image.size):
         raise ValueError(f"the mask is too large: {SIZE_LIMITS}. Scale it down")
     image = upright(image)
@@ -101,7 +101,7 @@ def _binarise(image: Image.Image, name: str) -> Image.Image:
             f"{name} holds several colours, so it is not clear which is the object."
             " Give each object a mask of its own, white on black"
         )
-    # Half of the brightest value, so that masks saved as 0 and 1 work too.
+    # The threshold is half of the brightest value, so that masks saved as 0 and 1 work too.
     brightest = max(value for value, count in enumerate(grey.histogram()) if count)
     return grey.point([255 * (value > brightest / 2) for value in range(256)]).convert("1")
 
@@ -113,7 +113,7 @@ def _is_label_map(grey: Image.Image) -> bool:
 
 
 def _has_several_colours(image: Image.Image) -> bool:
-    """Whether there are two hues, or a hue and white. Black is the ground, and greys may be soft edges."""
+    """Whether there are two hues, or a hue and white. Black and greys (soft edges) are ignored."""
     if Image.getmodebase(image.mode) == "L":
         return False
     small = image.resize((min(image.width, 256), min(image.height, 256)), Image.Resampling.NEAREST)
@@ -123,7 +123,7 @@ def _has_several_colours(image: Image.Image) -> bool:
     apart = np.abs((hue - np.bincount(hue[coloured], minlength=1).argmax() + 128) % 256 - 128) > 16
     white = (saturation < 40) & (value > 200)
     parts = (coloured & ~apart, coloured & apart, white)
-    # A few stray pixels, such as a JPEG's, make no region.
+    # Ignore a few stray pixels, such as JPEG artefacts.
     return sum(part.mean() > 0.002 for part in parts) > 1
 
 

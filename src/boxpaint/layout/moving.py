@@ -1,4 +1,4 @@
-"""Objects in other places, with their outlines."""
+"""Moving and cropping objects together with their outlines."""
 
 from functools import partial
 
@@ -27,7 +27,7 @@ def _carried_mask(mask: Mask, scale: np.ndarray, shift: np.ndarray) -> Image.Ima
 
 
 def cropped(layout: Layout, box: Box, size: tuple[int, int], least: float) -> Layout:
-    """What shows in `box`, as a layout of `size`. A cut object needs `least` pixels a side."""
+    """The part of a layout inside `box`, at `size`. A cut object stays if `least` pixels a side remain."""
     kept = Region(box).visible(box_array(layout), (least / size[0], least / size[1]))
     objects = tuple(carried(layout.objects[index], box, WHOLE) for index in kept)
     return layout.model_copy(update={"size": size, "objects": objects})

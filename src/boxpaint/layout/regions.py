@@ -21,19 +21,22 @@ class Region:
     transpose: bool = False
 
     def visible(self, boxes: np.ndarray, least: tuple[float, float]) -> np.ndarray:
-        """Indices of the boxes that show here. A cut one needs `least` of the region's width and height."""
+        """The indices of the boxes that show in the region.
+
+        Along each axis, the part inside must be `least` of the region or half of the box, whichever is less.
+        """
         corner, far_corner = np.array(self.box[:2]), np.array(self.box[2:])
         seen = np.minimum(boxes[:, 2:], far_corner) - np.maximum(boxes[:, :2], corner)
         enough = np.minimum((far_corner - corner) * least, (boxes[:, 2:] - boxes[:, :2]) / 2)
         return np.flatnonzero((seen >= enough).all(axis=1))
 
     def boxes(self, boxes: np.ndarray, clipped: bool = True) -> np.ndarray:
-        """Boxes of the canvas in fractions of the region."""
+        """Converts boxes from fractions of the canvas to fractions of the region."""
         corners = np.sort(self.points(boxes.reshape(-1, 2, 2)), axis=1).reshape(-1, 4)
         return corners.clip(0, 1) if clipped else corners
 
     def points(self, points: np.ndarray) -> np.ndarray:
-        """Points of the canvas, (..., 2), in fractions of the region."""
+        """Converts points, (..., 2), from fractions of the canvas to fractions of the region."""
         points = (points - self.box[:2]) / np.subtract(self.box[2:], self.box[:2])
         points = np.where((self.mirror, self.flip), 1 - points, points)
         return points[..., ::-1] if self.transpose else points
@@ -46,7 +49,7 @@ class Region:
         return np.column_stack([linear[:, ::-1] if self.transpose else linear, offset]).astype(np.float32)
 
     def pixels(self, image: Image.Image, size: tuple[int, int], resampling: Image.Resampling) -> np.ndarray:
-        """The region of an image of the whole canvas, as (height, width, ...) for this (width, height)."""
+        """Cuts the region from an image of the canvas, and resizes it. Returns (height, width, ...)."""
         x0, y0, x1, y1 = self.box
         crop = x0 * image.width, y0 * image.height, x1 * image.width, y1 * image.height
         array = np.asarray(image.resize(size[::-1] if self.transpose else size, resampling, crop))
@@ -54,7 +57,7 @@ class Region:
         return np.array(array.swapaxes(0, 1) if self.transpose else array, order="C")
 
     def coverage(self, item: LayoutObject, grid: tuple[int, int]) -> np.ndarray:
-        """How much of each cell of a grid over the region the outline covers; 0 for a plain box."""
+        """The outline's share of each cell of a grid over the region. All 0 if there is no outline."""
         across, down = grid[::-1] if self.transpose else grid
         x0, y0, x1, y1 = self.box
         samples_per_cell = 4
@@ -85,6 +88,6 @@ def areas(boxes: np.ndarray) -> np.ndarray:
 
 
 def pixel_box(box: Box, size: tuple[int, int]) -> Pixels:
-    """At least one pixel."""
+    """The box in whole pixels, at least one pixel wide and high."""
     x0, y0 = min(round(box[0] * size[0]), size[0] - 1), min(round(box[1] * size[1]), size[1] - 1)
     return x0, y0, max(round(box[2] * size[0]), x0 + 1), max(round(box[3] * size[1]), y0 + 1)

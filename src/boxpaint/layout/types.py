@@ -48,12 +48,12 @@ def _check_size(size: tuple[int, int]) -> tuple[int, int]:
 Size = Annotated[tuple[int, int], AfterValidator(_check_size)]
 
 
-# Spaces, and the characters that no one sees: controls, zero-width spaces and byte-order marks.
+# Spaces and invisible characters: controls, zero-width spaces and byte-order marks.
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u200b\ufeff\ufffe\uffff]+")
 
 
 def tidy(text: str) -> str:
-    """The text on one line, with single spaces and accents in one spelling."""
+    """The text on one line, with single spaces, in Unicode's NFC form."""
     return unicodedata.normalize("NFC", _BLANKS.sub(" ", text).strip())
 
 
@@ -61,12 +61,12 @@ Text = Annotated[str, AfterValidator(tidy)]
 
 
 def label_key(label: str) -> str:
-    """What two labels share if they name one class."""
+    """The key for comparing labels. It ignores letter case and extra spaces."""
     return tidy(label).casefold()
 
 
 def layout_problem(error: ValidationError) -> str:
-    # An object's problem already starts with its place in the list.
+    # A message about an object already starts with `objects[N]`, so drop the repeated prefix.
     return re.sub(r"^objects: (?=objects\[)", "", first_problem(error))
 
 
@@ -151,7 +151,7 @@ class LayoutObject(Record):
                 ImageColor.getrgb(color)
             except ValueError:
                 raise ValueError(
-                    f'{color!r:.60} is no color. Write a name such as "red", or "#ff0000"'
+                    f'{color!r:.60} is not a color. Write a name such as "red", or "#ff0000"'
                 ) from None
         return color
 
@@ -258,7 +258,7 @@ class Layout(Record):
             if not isinstance(content, dict):
                 raise BoxpaintError(
                     f'{place} is not a layout. Write {{"objects": [...]}},'
-                    " or one such on each line of a .jsonl file"
+                    " or one of those on each line of a .jsonl file"
                 )
             try:
                 layouts.append(Layout.model_validate(content, context={"folder": Path(path).parent}))
@@ -299,7 +299,7 @@ def _has_own_box(given: Any) -> bool:
 
 
 def check_mask_pixels(objects: Iterable[Any], folder: Path | None, limit: int = MAX_MASK_PIXELS) -> None:
-    """From the headers alone, so that too much is refused before any of it is decoded."""
+    """Refuses masks with too many pixels in all. It reads only their headers, and decodes nothing."""
     pixels = 0
     for given in objects:
         if isinstance(given, Mapping) and isinstance(given.get("mask"), str):

@@ -16,7 +16,7 @@ class Clip:
 
     @torch.inference_mode()
     def __call__(self, image: Image.Image, prompt: str) -> float:
-        """The cosine, from -1 to 1."""
+        """The cosine between the image's and the prompt's embeddings, from -1 to 1."""
         inputs = self.processor(
             text=[prompt], images=[image], return_tensors="pt", truncation=True, max_length=self.longest
         )

@@ -24,7 +24,7 @@ Example = tuple[np.ndarray, int]
 
 
 def store_crops(path: Path, crops: Iterable[tuple[Image.Image, int]]) -> DiskArray:
-    """Each row is a crop's pixels, then its class in four bytes."""
+    """Stores crops on disk. Each row is a crop's pixels, followed by its class id in four bytes."""
     rows = (
         np.frombuffer(
             crop.resize((SIDE, SIDE), Image.Resampling.BILINEAR).tobytes() + row.to_bytes(4), np.uint8
@@ -35,7 +35,7 @@ def store_crops(path: Path, crops: Iterable[tuple[Image.Image, int]]) -> DiskArr
 
 
 def make_classifier(name: str, classes: int) -> nn.Module:
-    """A timm network from scratch. A ResNet keeps its resolution in the stem, as those for CIFAR do."""
+    """An untrained timm network. A ResNet's stem does not downsample, as is usual for 32 px images."""
     if not timm.is_model(name):
         raise BoxpaintError(f"--classifier {name!r} is not a timm network. Try resnet101 or resnet18.")
     torch.manual_seed(0)
@@ -81,7 +81,7 @@ def classification_score(
 
 
 def _shifted(crops: DiskArray, index: int, position: int, random: np.random.Generator) -> Example:
-    """Not a closure, because worker processes receive it by pickle."""
+    """A crop with a random shift and mirror. It is not a closure, because workers receive it by pickle."""
     pixels, row = _example(crops[index])
     left, top = random.integers(2 * SHIFT + 1, size=2)
     padded = np.pad(pixels, ((SHIFT, SHIFT), (SHIFT, SHIFT), (0, 0)), "edge")

@@ -1,11 +1,11 @@
-"""Whether a figure stands beside LayoutDiffusion's. No torch."""
+"""Whether a score can be compared with those in LayoutDiffusion's paper. No torch."""
 
 from typing import Any, NamedTuple
 
 
 class Table(NamedTuple):
     name: str
-    # As published, then as the authors' repository counts.
+    # The number of layouts in the paper, then the number in the authors' repository if that differs.
     layouts: tuple[int, ...]
     samples: int
     sides: tuple[int, ...]
@@ -19,7 +19,7 @@ TABLES = {
 
 
 def compare_with_paper(protocol: dict[str, Any], metrics: list[str]) -> dict[str, Any]:
-    """For each metric, what keeps it from being compared. Nothing does if its list is empty."""
+    """Lists, for each metric, how it differs from the paper's. An empty list means it is comparable."""
     generated, real, networks = protocol["generated"], protocol["real"], protocol["networks"]
     table, shared = TABLES.get(real["protocol"] or ""), []
     if table is None:
@@ -35,7 +35,7 @@ def compare_with_paper(protocol: dict[str, Any], metrics: list[str]) -> dict[str
     def own(metric: str) -> list[str]:
         reasons = []
         if table and metric != "ds" and generated["pictures"] != table.samples * generated["layouts"]:
-            reasons.append(f"the paper has {table.samples} of each layout")
+            reasons.append(f"the paper's number of pictures for each layout is {table.samples}")
         if metric in ("fid", "is") and not networks["features"]["reference"]:
             reasons.append("the features are not the reference Inception's")
         if metric == "ds" and not networks["lpips"]["reference"]:
@@ -45,7 +45,7 @@ def compare_with_paper(protocol: dict[str, Any], metrics: list[str]) -> dict[str
         if metric == "ap":
             given = networks["detector"]["from_file"]
             reasons.append(
-                "only if the detections are YOLOv4's at 512 px" if given else "the detector is not YOLOv4"
+                "comparable only if YOLOv4 detected at 512 px" if given else "the detector is not YOLOv4"
             )
         return reasons
 

@@ -27,7 +27,7 @@ class DiskArray:
         return self.path.stat().st_size // (self.width * np.dtype(self.dtype).itemsize)
 
     def __getitem__(self, index: slice | int | np.ndarray) -> np.ndarray:
-        # Mapped anew each time, or the pages that were read would stay in memory.
+        # Map the file anew each time. Otherwise the pages that were read would stay in memory.
         return np.array(np.memmap(self.path, self.dtype, "r", shape=(len(self), self.width))[index])
 
 

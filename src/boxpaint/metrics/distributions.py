@@ -13,7 +13,10 @@ SCORE_SPLITS = 10
 
 
 def frechet_distance(first: Features, second: Features) -> float:
-    """With covariances `R'R` and `S'S`, the trace of their product's root is the nuclear norm of `RS'`."""
+    """The Fréchet distance between Gaussians that are fitted to the two sets.
+
+    With covariances `R'R` and `S'S`, the trace of their product's square root is the nuclear norm of `RS'`.
+    """
     (mean, root), (other_mean, other_root) = _gaussian(first), _gaussian(second)
     shared = np.linalg.svd(root @ other_root.T, compute_uv=False).sum()
     spreads = np.square(root).sum() + np.square(other_root).sum()
@@ -29,12 +32,12 @@ def _gaussian(features: Features) -> tuple[np.ndarray, np.ndarray]:
 
 
 def kid_subset_size(*counts: int) -> int:
-    """At most half of a set, so that subsets differ and their spread means something."""
+    """At most half of the smaller set, so that subsets differ enough to give a standard deviation."""
     return min(KID_SUBSET_SIZE, max(2, min(counts) // 2))
 
 
 def kernel_distance(first: Features, second: Features) -> tuple[float, float]:
-    """The mean and spread, over subsets, of the unbiased MMD² with a cubic kernel."""
+    """KID: the mean and standard deviation, over subsets, of the unbiased MMD² with a cubic kernel."""
     size, random = kid_subset_size(len(first), len(second)), np.random.RandomState(SEED)
 
     def kernel(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -49,7 +52,7 @@ def kernel_distance(first: Features, second: Features) -> tuple[float, float]:
 
 
 def inception_score(logits: Features) -> tuple[float, float]:
-    """The mean and spread over splits."""
+    """The Inception Score's mean and standard deviation over splits."""
     count, splits = len(logits), min(SCORE_SPLITS, len(logits) // 2)
     order, values = np.random.RandomState(SEED).permutation(count), []
     for members in np.split(order, np.arange(1, splits) * count // splits):

@@ -1,4 +1,4 @@
-"""`eval`: which pictures, which photos, which metrics, and the protocol that says so."""
+"""`eval`: chooses the pictures, photos and metrics, scores them, and records how it was done."""
 
 import tempfile
 from pathlib import Path
@@ -65,7 +65,7 @@ def evaluate(
             entry.photo for entry in photos.entries
         ):
             report.notes.append(
-                "The detector trained on some of the real photos, so its ceiling is too high. Give --split."
+                "The detector trained on some of the real photos, so it scores them too high. Give --split."
             )
         return training
 

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from boxpaint.models.pretrained import digest_of, fetching, has_hash, read_state, shown_name
 
 REFERENCE = "reference"
-# The start of the published file's SHA-256, which its name carries too.
+# The start of the published file's SHA-256. The file's name includes it too.
 REFERENCE_FILE_HASH = "6726825d"
 
 
@@ -26,7 +26,7 @@ class FeatureNetwork:
     resize: str
     width: int
     run: Callable[[Sequence[Image.Image]], Tensor]
-    # From features to logits, without the bias, as the original Inception Score has it.
+    # The matrix from features to logits. The original Inception Score leaves out the bias, so we do too.
     classifier: np.ndarray | None
     is_reference: bool = False
 
@@ -36,7 +36,7 @@ class FeatureNetwork:
 
 
 def load_features(name: str, device: torch.device) -> FeatureNetwork:
-    """`reference`, that network's file, `timm/NAME`, or a transformers vision model."""
+    """`name` is `reference`, that network's weights file, `timm/NAME` or a transformers vision model."""
     if name == REFERENCE or Path(name).is_file():
         with fetching("the reference Inception", "Give --features its weights-inception-2015-12-05 file."):
             return _reference(None if name == REFERENCE else Path(name), device)
@@ -54,7 +54,7 @@ def _reference(file: Path | None, device: torch.device) -> FeatureNetwork:
             URL_INCEPTION_V3, map_location="cpu", check_hash=True, weights_only=True
         )
     )
-    # torch-fidelity would run any code in the user's file, so it gets a clean copy.
+    # torch-fidelity unpickles its file unsafely, so give it a copy that holds only tensors.
     with tempfile.TemporaryDirectory() as folder:
         torch.save(state, copy := Path(folder, "inception.pt"))
         network = FeatureExtractorInceptionV3("inception", ["2048"], str(copy)).to(device)
@@ -112,7 +112,7 @@ def _transformers(name: str, device: torch.device) -> FeatureNetwork:
 
 
 def pixel_tensor(image: Image.Image) -> Tensor:
-    """(1, 3, height, width) bytes."""
+    """The image as a uint8 tensor of shape (1, 3, height, width)."""
     return torch.from_numpy(np.array(image)).permute(2, 0, 1)[None]
 
 

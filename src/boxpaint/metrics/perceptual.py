@@ -14,9 +14,9 @@ from boxpaint.metrics.features import pixel_tensor
 from boxpaint.models.pretrained import fetching, has_hash, read_state
 
 VGG_WEIGHTS = "timm/vgg16.tv_in1k"
-# The start of the SHA-256 of torchvision's file, which its name carries too.
+# The start of the SHA-256 of torchvision's file. The file's name includes it too.
 ALEXNET_FILE_HASH = "7be5be79"
-# Each trunk, and its activations that are compared.
+# Each backbone, and the indices of the layers whose activations are compared.
 TRUNKS = {"alex": (models.alexnet, (1, 4, 7, 9, 11)), "vgg": (models.vgg16, (3, 8, 15, 22, 29))}
 MEAN, SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 LEAST_SIDE = 32
@@ -66,5 +66,5 @@ def _trunk_state(name: str) -> dict[str, Tensor]:
     if name == "vgg":
         return read_state(Path(hf_hub_download(VGG_WEIGHTS, "model.safetensors")))
     if not Path(name).is_file():
-        raise BoxpaintError(f"--lpips {name} is no file. Give alex, vgg, or a file of their weights.")
+        raise BoxpaintError(f"--lpips {name} is not a file. Give alex, vgg, or a file of their weights.")
     return read_state(Path(name))

@@ -23,7 +23,7 @@ from boxpaint.sampling.record import origin_of, read_record
 @dataclass(frozen=True)
 class Pictures:
     samples: Sequence[Sample]
-    # What they are resized to; None leaves them as they are.
+    # The size that the images are resized to. None leaves them as they are.
     size: tuple[int, int] | None = None
     resampling: Image.Resampling = Image.Resampling.LANCZOS
 
@@ -49,7 +49,7 @@ class Pictures:
 
     @cached_property
     def digest(self) -> str:
-        """Of every byte and box, so that nothing cached outlives a change."""
+        """A hash of every image byte, label and box. It keys the caches, so any change invalidates them."""
         digest = hashlib.sha256(repr((self.size, int(self.resampling))).encode())
         for sample in self.samples:
             digest.update(Path(str(sample.image_path)).read_bytes())
@@ -60,13 +60,13 @@ class Pictures:
 @dataclass(frozen=True)
 class Generated:
     pictures: Pictures
-    # Empty for pictures that are no `generate` job's.
+    # The content of `job.json`. Empty if the pictures did not come from `generate`.
     job: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @cached_property
     def size(self) -> tuple[int, int] | None:
-        """If they all have one."""
+        """The size that all the pictures share, or None if their sizes differ."""
         sizes = {sample.layout.size for sample in self.pictures.samples}
         return sizes.pop() if len(sizes) == 1 else None
 
@@ -81,7 +81,7 @@ class Generated:
 
 @dataclass(frozen=True)
 class _JobSamples(Sequence[Sample]):
-    """Layouts come from the pictures themselves, so a half-finished folder has them too."""
+    """A job's pictures. Layouts are read from the PNGs, so a half-finished folder can be scored too."""
 
     folder: PictureFolder
     numbers: list[int]
@@ -94,7 +94,7 @@ class _JobSamples(Sequence[Sample]):
         with open_image(path, path) as image:
             origin = origin_of(image, path)
         assert origin is not None
-        # The model is scored on all that it was asked for, also on what it could not draw.
+        # Score every object that was asked for, including those that got no label.
         undrawn = (read_record(path) or {}).get("unlabelled", ())
         layout: Layout = origin.layout.changed(objects=[*origin.layout.objects, *undrawn]).without_outlines()
         return Sample(image_path=path, layout=layout, image_id=number)
@@ -122,7 +122,7 @@ def read_job(out: Path) -> Generated | None:
 
 
 def read_labelled(out: Data) -> Generated:
-    """Any data set: the output of `synth`, or of another generator."""
+    """Reads a labelled data set as generated pictures, such as the output of `synth`."""
     folder = None if isinstance(out, Dataset) else Path(out)
     from_synth = folder and (folder / "synth.json").exists()
     if folder and from_synth and not (folder / PREVIEW).exists():

@@ -33,7 +33,7 @@ class Example(NamedTuple):
     match: Match
 
     def merit(self) -> tuple[float, int]:
-        """The mean IoU, with extra objects as zeros."""
+        """Ranks a picture by mean IoU, with missed and extra objects as 0, then by number of objects."""
         verdicts, extra = self.match
         return sum(verdict.iou for verdict in verdicts if verdict.found) / (len(verdicts) + len(extra)), len(
             verdicts
@@ -75,7 +75,7 @@ class Report:
                 yield Table([title, *BREAKDOWN.values()], rows)
 
     def facts(self) -> Iterator[tuple[str, str]]:
-        """The protocol in words."""
+        """How the scores were made, as pairs of a title and a description."""
         made, real, paper = (self.protocol[part] for part in ("generated", "real", "paper"))
         size = "{}x{} px".format(*made["size"]) if made["size"] else "several sizes"
         yield (
@@ -114,7 +114,7 @@ class Report:
             yield "Unlike the paper", f"{', '.join(names)}: {reason}"
 
     def text(self) -> str:
-        """Plain, so that names print as they are and the output can be piped."""
+        """The report as text without markup, so that names print unchanged and it can be piped."""
         blocks = []
         for header, rows in self.tables():
             widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]

@@ -1,4 +1,4 @@
-"""Each metric, from the two sets of pictures to figures, notes and the networks' names."""
+"""Computes each metric, and writes its figures, notes and network names into the report."""
 
 import hashlib
 import heapq
@@ -36,7 +36,7 @@ Item = TypeVar("Item")
 Detect = Callable[[Sample, Image.Image], list[Detection]]
 CPU_BATCH_SIZE, GPU_BATCH_SIZE = 8, 64
 EXAMPLES = 8
-# Goes up when a change of code changes what is cached.
+# Increase this when a change to the code makes cached results invalid.
 CACHE_VERSION = 1
 
 
@@ -91,7 +91,7 @@ class Scoring:
 
     @cached_property
     def detectors(self) -> tuple[list[str], Detect, Detect | None]:
-        """The labels that are scored, and what is found in a generated picture and in a real one."""
+        """The labels to score, and the functions that detect objects in generated and in real images."""
         from boxpaint.detection.detectors import choose_detector, detectable
 
         options = self.options
@@ -208,7 +208,7 @@ class Scoring:
                 table[name] = figures | {"ap50_real": real[part].get(name, {}).get("ap50") if real else None}
         if real is None:
             report.notes.append(
-                "The detector's ceiling is unknown. Give --real-detections for the real photos."
+                "The detector's ceiling is unknown. Give --real-detections to score it on the real photos."
             )
 
     def _ceiling(self, labels: list[str], detect: Detect) -> dict[str, Any]:

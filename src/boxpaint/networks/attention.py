@@ -15,7 +15,7 @@ FEW_PATCHES = 256
 
 
 class LayoutTerms(NamedTuple):
-    """What one attention layer needs of the layout. None of it depends on time or on the picture."""
+    """The layout's inputs to one attention layer. They depend on neither the time nor the picture."""
 
     keys: Tensor | None = None  # (batch, heads, slots, key width)
     values: Tensor | None = None  # (batch, heads, slots, head width)
@@ -72,6 +72,6 @@ def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
     if q.is_cpu and q.shape[2] <= FEW_PATCHES:
         scores = (q * q.shape[-1] ** -0.5) @ k.mT
         return (scores if mask is None else scores.masked_fill(~mask, -torch.inf)).softmax(-1) @ v
-    # The fused kernels, whose memory is linear in the canvas, need values as wide as keys.
+    # The fused kernels use memory linear in the canvas, but need values as wide as the keys. So pad them.
     wide = F.pad(v, (0, k.shape[-1] - v.shape[-1]))
     return F.scaled_dot_product_attention(q, k, wide, mask)[..., : v.shape[-1]]

@@ -10,7 +10,7 @@ NORM_GROUPS = 32
 
 
 class NetworkConfig(Record):
-    """The defaults of the last block are the published network's; the default recipe changes them."""
+    """A network's architecture. From `slots` on, the defaults are those of the published network."""
 
     channels: PositiveInt = 3
     # Rows of the class table: the whole image, then the classes, then padding.
@@ -27,20 +27,22 @@ class NetworkConfig(Record):
     layout_heads: PositiveInt
     attention: Literal["object-aware", "cross", "self"] = "object-aware"
 
-    # The published networks attend to padding, so their padded length is part of the model. None masks it.
+    # The padded length of a layout. The published networks attend to padding, so it affects their output.
+    # None allows any number of objects, and masks the padding.
     slots: int | None = Field(default=10, ge=3)
     learned_variance: bool = True
     patch: PositiveInt = 1
     painted: bool = False
     masks: bool = False
-    # Masks and boxes enter as a label map at full resolution. Without it, masks enter at the patches'.
+    # Whether boxes and outlines also enter at full resolution. If not, masks have one value for each patch.
     label_map: bool = False
-    # The number of groups of like light and colour, of which a picture's seed picks one.
+    # The number of styles: groups of photos with similar light and colour. A picture's seed picks one.
     styles: Literal[1, 2, 4, 8, 16, 32] = 1
-    # "position" normalises each position alone, so that a bare or large canvas looks like a training crop.
+    # "position" normalises each position on its own, so an empty or large canvas behaves like a training
+    # crop.
     norm: Literal["group", "position"] = "group"
     resampling_blocks: bool = True
-    # The (views, width, height) of the scenery that a fixed camera sees, which the network then holds.
+    # For a fixed camera: the (views, width, height) of the pictures of its empty scene.
     scenery: tuple[PositiveInt, PositiveInt, PositiveInt] | None = None
 
     @model_validator(mode="after")

@@ -30,7 +30,7 @@ class FusionBlock(nn.Module):
         self.mlp_out = nn.Linear(4 * width, width)
 
     def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
-        # Ordered per head here, unlike in the UNet's attention.
+        # Here q, k and v are interleaved head by head. The UNet's attention stores them as three blocks.
         q, k, v = self.qkv(self.attention_norm(x)).unflatten(-1, (self.heads, 3, -1)).permute(3, 0, 2, 1, 4)
         x = x + self.attention_out(F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2))
         return x + self.mlp_out(F.gelu(self.mlp_in(self.mlp_norm(x))))

@@ -85,7 +85,7 @@ class ResidualBlock(nn.Module):
         return self.skip(resampled) + self.conv_out(self.dropout(F.silu(h)))
 
     def _by_winograd(self, x: Tensor, resampled: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
-        """The same, with each norm and activation applied to a strip as it is convolved."""
+        """`forward` by Winograd convolutions, which apply each norm and activation strip by strip."""
         if self.direction == "down":
             h = self.conv_in.by_tiles(resample(F.silu(self.norm_in(x), inplace=True), "down"))
         else:
@@ -97,7 +97,7 @@ class ResidualBlock(nn.Module):
 
 
 def as_affine(norm: nn.Module, x: Tensor) -> tuple[Tensor, winograd.Affine]:
-    """`norm(x)` as a tensor, and a gain and an offset for each sample's channels."""
+    """Splits `norm(x)` into `h * gain + offset`, with a gain and offset for each sample and channel."""
     if not isinstance(norm, nn.GroupNorm):
         return norm(x), (x.new_ones(x.shape[:2]), x.new_zeros(x.shape[:2]))
     # Batch norm's kernel reads a channels-last tensor many times as fast as `var_mean` does.

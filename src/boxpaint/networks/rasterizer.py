@@ -23,7 +23,7 @@ class LayoutRasterizer(nn.Module):
             nn.init.normal_(self.mask_colors.weight, std=0.3)
 
     def forward(self, tokens: Tokens, height: int, width: int) -> Tensor:
-        """(batch, channels, height, width), to be added to the stem's output."""
+        """Returns (batch, channels, height, width), which is added to the output of the UNet's stem."""
         rows, boxes = tokens.rows[:, 1:], tokens.boxes[:, 1:]
         across = mean_waves(boxes[..., 0], boxes[..., 2], width)
         down = mean_waves(boxes[..., 1], boxes[..., 3], height)

@@ -1,4 +1,4 @@
-"""What a fixed camera always sees. With it, a network that learned from crops knows the whole view."""
+"""A fixed camera's empty scene. It lets a network that was trained on crops draw the whole view."""
 
 import torch
 from torch import Tensor, nn
@@ -21,15 +21,18 @@ class Scenery(nn.Module):
         self.patch = config.patch
 
     def seen(self, frames: Tensor, views: Tensor, height: int, width: int) -> Tensor:
-        """The part of its view in each window."""
+        """For each sample, the part of its view's scenery that lies in its crop or tile."""
         with torch.autocast(frames.device.type, enabled=False):
             grid = F.affine_grid(frames, [len(frames), 1, height, width], align_corners=False)
             return F.grid_sample(self.pictures[views], grid, padding_mode="border", align_corners=False)
 
     def forward(self, seen: Tensor) -> Tensor:
-        """To be added to the UNet's stem."""
+        """The scenery's features, which are added to the output of the UNet's stem."""
         return self.stem(seen)
 
     def uncovered(self, seen: Tensor, features: Tensor) -> Tensor:
-        """To be added to the UNet's output. Without a matte, an object must cancel each edge behind it."""
+        """The scenery times a predicted matte, which is added to the UNet's output.
+
+        Without the matte, the network would have to cancel every edge of the scenery behind an object.
+        """
         return seen * (1 - F.pixel_shuffle(self.head(features), self.patch).float())

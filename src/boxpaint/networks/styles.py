@@ -1,7 +1,7 @@
-"""Styles: groups of photos with like light and colour, such as night and day.
+"""Styles: groups of photos with similar light and colour, such as night and day.
 
-A small data set lets a network tell a photo's light from its layout, and then every seed gives the same
-light. So the network is told the style instead, and a picture's seed picks one.
+On a small data set, a network learns to predict a photo's light from its layout, so every seed gives the
+same light. To avoid that, the style is an input of the network, and a picture's seed picks one.
 """
 
 import numpy as np
@@ -24,7 +24,7 @@ class Styles(nn.Module):
         self.register_buffer("splits", torch.zeros(config.styles - 1, 3 * len(PERCENTILES) + 1))
 
     def forward(self, styles: Tensor) -> Tensor:
-        """To be added to the time embedding."""
+        """The styles' embeddings, which are added to the time embedding."""
         return self.embeddings[styles]
 
 
@@ -34,7 +34,7 @@ def colour_statistics(picture: Image.Image) -> np.ndarray:
 
 
 def fit_splits(statistics: np.ndarray, styles: int) -> np.ndarray:
-    """Halves the photos again and again along their principal axis, so that all styles are equally common."""
+    """Splits each group of photos at the median of its principal axis, so all styles are equally common."""
     groups, splits = [statistics], []
     for node in range(styles - 1):
         group = groups[node] if len(groups[node]) else statistics

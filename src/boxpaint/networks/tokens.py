@@ -13,7 +13,7 @@ from boxpaint.networks.config import NetworkConfig
 
 @dataclass(frozen=True)
 class Scene:
-    """One layout's objects on one window of the canvas."""
+    """The objects of a layout that lie in one window: a crop, a tile or the whole canvas."""
 
     rows: np.ndarray  # (objects,) rows of the class table
     boxes: np.ndarray  # (objects, 4) x0, y0, x1, y1 in fractions of the window
@@ -44,7 +44,10 @@ class Tokens(NamedTuple):
 
 
 def tokenize(scenes: Sequence[Scene | None], config: NetworkConfig, frames: Sequence[Frame] = ()) -> Tokens:
-    """None is "no condition", for guidance. The published networks do not tell it from "no objects"."""
+    """Pads scenes into a batch. None means "no condition", for guidance.
+
+    For the published networks, that is the same as a scene without objects.
+    """
     slots = config.slots or 1 + max(len(scene.rows) if scene else 0 for scene in scenes)
     padding_row = config.class_rows - 1
     rows = np.full((len(scenes), slots), padding_row, np.int64)
@@ -55,7 +58,7 @@ def tokenize(scenes: Sequence[Scene | None], config: NetworkConfig, frames: Sequ
     for index, scene in enumerate(scenes):
         if scene is None:
             if config.slots is None:
-                rows[index, 0] = padding_row  # Masked padding leaves this row free to be the null token.
+                rows[index, 0] = padding_row  # Padding is masked, so its row can serve as the null token.
             continue
         objects = index, slice(1, 1 + len(scene.rows))
         rows[objects], boxes[objects], used[objects] = scene.rows, scene.boxes, True

@@ -83,7 +83,7 @@ class LayoutUNet(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def condition(self, tokens: Tokens, height: int, width: int) -> LayoutEmbedding:
-        """For inputs of this height and width."""
+        """Encodes the layouts once, for inputs of this height and width."""
         scenery = self.scenery.seen(tokens.frames, tokens.views, height, width) if self.scenery else None
         height, width = height // self.config.patch, width // self.config.patch
         layout = self.fusion(tokens)

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 TILE, PATCH = 4, 6
-# Nearer to 1 in size than the usual 0, ±1 and ±2, which makes the rounding error smaller.
+# The interpolation points. They are nearer to ±1 than the usual 0, ±1 and ±2, which reduces rounding error.
 POINTS = 0, 0.625, -0.625, 1.5, -1.5
-# Values of one transformed strip.
+# About how many values a transformed strip holds, so that it stays in the cache.
 STRIP_VALUES = 2**20
 FEWEST_CHANNELS, FEWEST_TILES = 128, 64
 # A gain and a shift for each sample's channels.
@@ -23,7 +23,7 @@ Affine = tuple[Tensor, Tensor]
 
 @cache
 def _transforms() -> tuple[Tensor, Tensor, Tensor]:
-    """Of a patch, a kernel and a product, each flattened: Toom-Cook at POINTS and at infinity."""
+    """The transforms of a flattened input patch, kernel and product: Toom-Cook at POINTS and infinity."""
 
     def values(terms: int) -> np.ndarray:
         return np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
@@ -34,7 +34,7 @@ def _transforms() -> tuple[Tensor, Tensor, Tensor]:
 
 
 def pays(x: Tensor, channels: int) -> bool:
-    """For smaller grids, reading the larger kernels costs more than is saved."""
+    """Whether to use Winograd here. On a small grid, reading its larger kernels costs more than it saves."""
     height, width = x.shape[2:]
     return (
         x.is_cpu
@@ -49,7 +49,7 @@ def pays(x: Tensor, channels: int) -> bool:
 class Conv(nn.Conv2d):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, 3, padding=1)
-        # Four times the weights' size. It is made on first use, and again after they change.
+        # The transformed kernel, four times as large as the weights. It is rebuilt when they change.
         self.transformed: tuple[object, Tensor] | None = None
 
     def by_tiles(self, x: Tensor, affine: Affine | None = None, onto: Tensor | None = None) -> Tensor:
@@ -83,7 +83,7 @@ def _convolve(x: Tensor, affine: Affine | None, kernel: Tensor, bias: Tensor, on
             padded[last - top + 1 :] = 0
             windows = padded[: bottom - top + 2].unfold(0, PATCH, TILE).unfold(1, PATCH, TILE)
             patches = windows.permute(0, 1, 3, 4, 2).reshape(-1, PATCH**2, inputs)
-            # A small product for each tile runs faster than one long one for all.
+            # One small matrix product for each tile is faster than one large product for all of them.
             spectra = torch.bmm(to_patch.expand(len(patches), -1, -1), patches)
             products = torch.bmm(spectra.transpose(0, 1), kernel).transpose(0, 1)
             tiles = torch.bmm(to_tile.expand(len(patches), -1, -1), products)

@@ -17,7 +17,7 @@ from boxpaint.layout import Mask
 
 Id = int | str
 
-# The official files describe the same photos, and differ by these prefixes. The first three are merged.
+# COCO's official files describe the same photos, and differ by these prefixes. _PARTS are merged.
 _PARTS = ("instances", "stuff", "captions")
 _PREFIX = re.compile(rf"({'|'.join(_PARTS)}|person_keypoints|panoptic|image_info)(?:[-_](.*))?")
 
@@ -55,7 +55,7 @@ class _Category(msgspec.Struct):
 class _File(msgspec.Struct):
     images: list[_Image]
     annotations: list[_Annotation] = []
-    # As some published sets spell it.
+    # Some published sets spell the key this way.
     annotation: list[_Annotation] = []
     categories: list[_Category] = []
 
@@ -72,7 +72,7 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
         by_id: dict[Id, Entry] = {}
         for file in group:
             _read_file(source, file, split, by_id)
-        # Photos that are not at hand are told apart by their annotations' folder.
+        # Two missing photos of the same name count as one only if their annotations are in the same folder.
         found, absent = labelled_by[split, None], labelled_by[split, group[0].parent]
         for entry in by_id.values():
             other = (found if entry.photo else absent).setdefault(entry.photo or entry.name, group[0])
@@ -83,13 +83,13 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
 
 
 def _part(file: Path) -> tuple[str, str]:
-    """`instances` and `val2017` for `instances_val2017.json`."""
+    """Splits a file's name: `instances_val2017.json` gives `instances` and `val2017`."""
     match = _PREFIX.fullmatch(file.stem.lower())
     return (match[1], match[2] or "") if match else ("instances", file.name)
 
 
 def _groups(source: Source, files: list[Path]) -> list[list[Path]]:
-    """The files that describe one set of photos, with the training set's first, since its ids lead."""
+    """Groups the files that describe the same photos. Training files come first, so their class ids win."""
     if source.protocol and source.path.is_file():
         beside = (source.root / name for name in source.folders.files(source.root))
         files = [
@@ -117,9 +117,9 @@ def _read_file(source: Source, file: Path, split: str | None, by_id: dict[Id, En
     content.annotations += content.annotation
     _add_images(source, file, split, content.images, by_id)
     labels = _labels(source, file, content)
-    # The papers' code reads no crowd flag on stuff, and some releases set it on every region.
+    # The papers' code ignores the crowd flag on stuff, and some releases set it on every region.
     has_crowds = _part(file)[0] != "stuff"
-    # Taken off the list one by one, so that each shape reuses an annotation's memory.
+    # Pop annotations one by one, so that each new shape can reuse a freed annotation's memory.
     content.annotations.reverse()
     while content.annotations:
         annotation = content.annotations.pop()
@@ -146,13 +146,13 @@ def _shape(file: Path, annotation: _Annotation, label: str, box: tuple[float, ..
     if annotation.bbox and annotation.bbox_mode == 0:
         box = Shape.between(label, [box[:2], box[2:]]).box
     prompt = annotation.prompt if isinstance(annotation.prompt, str) else None
-    # An unparsed outline keeps the whole file in memory, which `[]` and `null` are not worth.
+    # An unparsed outline keeps the whole file in memory, so do not keep empty ones (`[]` and `null`).
     outline = annotation.segmentation if len(annotation.segmentation) > 4 else None
     shape = Shape(label, box, outline, bool(annotation.iscrowd), prompt)
     if not isinstance(attributes := annotation.attributes, dict):
         return shape
     shape.flags = tuple(flag for flag in FLAGS if attributes.get(flag) in (1, "1", "true"))
-    # CVAT writes a rotated box as it was before the turn. An outline is written as it lies.
+    # CVAT writes a rotated box before its rotation, but an outline after it.
     if attributes.get("rotation") and not parse_segmentation(annotation.segmentation):
         with placed(f"{file}, image {annotation.image_id!r}"):
             return rotated_box(shape, number(str(attributes["rotation"]), "rotation"))
@@ -187,7 +187,7 @@ def _add_images(
 
 
 def _labels(source: Source, file: Path, content: _File) -> dict[Id | None, str]:
-    """Each category id's class. Ids hold within one file alone: the next may number its classes otherwise."""
+    """Maps this file's category ids to labels. Another file may number its classes differently."""
     used = {
         _id(id_) for id_ in {annotation.category_id for annotation in content.annotations} if id_ is not None
     }

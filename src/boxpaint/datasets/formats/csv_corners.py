@@ -24,7 +24,7 @@ _CORNER_NAMES = (
     ("x0", "y0", "x1", "y1"),
     ("left", "top", "right", "bottom"),
 )
-# The names that each other column goes by, the likeliest first.
+# The header names that are accepted for each of the other columns, the likeliest first.
 _NAMES = {
     "filename": "filename filepath file imagepath imagename imagefile image img path imageid frame",
     "class": "class classname label labelname category categoryname name classid categoryid",
@@ -45,7 +45,7 @@ class _Table(NamedTuple):
 
 
 def holds_boxes(start: bytes) -> bool:
-    """From the first bytes of a file."""
+    """Whether a file that starts with these bytes is a table of boxes."""
     return _find_table(start.decode("utf-8-sig", "replace").splitlines()) is not None
 
 
@@ -67,7 +67,7 @@ def _find_table(lines: Sequence[str]) -> _Table | None:
 
 
 def _starts_table(lines: Sequence[str], index: int) -> bool:
-    """Rows under a header that is not understood must not be read as RetinaNet's."""
+    """Whether only blank lines come first. Rows under an unknown header must not pass as RetinaNet's."""
     return not any(line.strip() for line in lines[:index])
 
 
@@ -76,7 +76,7 @@ def _tidy(cells: list[str]) -> list[str]:
 
 
 def _columns(header: list[str]) -> dict[str, int]:
-    """The place of each column that we know. Empty unless there are a file name and four corners."""
+    """The index of each known column. Empty unless the header has a file name and four corners."""
     places = {re.sub(r"[\W_]", "", name.lower()): place for place, name in enumerate(header)}
     corners = next((names for names in _CORNER_NAMES if set(names) <= places.keys()), ())
     columns = {corner: places[name] for corner, name in zip(_CORNERS, corners, strict=False)}
@@ -157,7 +157,7 @@ def _rows(source: Source, file: Path) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 def _shape(source: Source, row: dict[str, str], place: str) -> Shape | None:
-    """None for a row without corners, which lists a photo without objects."""
+    """The row's box. None if the row has no corners, which lists a photo without objects."""
     if not any(row[corner] for corner in _CORNERS):
         return None
     if number(row.get("rotation") or "0", "rotation"):

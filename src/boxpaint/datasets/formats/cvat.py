@@ -16,7 +16,7 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
     for file in files:
         root = read_xml(file)
         for label in root.iterfind("meta/*/labels/label"):
-            if label.find("parent") is None:  # Those with one are the joints of a skeleton.
+            if label.find("parent") is None:  # A label with a parent is a joint of a skeleton.
                 source.classes.add(label.findtext("name") or "")
         with placed(file):
             images = [*root.iterfind("image"), *_frames(root)]
@@ -28,7 +28,7 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
 
 
 def _frames(root: Element) -> Iterator[Element]:
-    """A video's tracks, regrouped as an export for images has them."""
+    """Regroups a video's tracks into one <image> for each frame, as in an export of images."""
     frames: dict[tuple[str, str, int], list[Element]] = {}
     for track in root.iterfind("track"):
         video = track.get("subset", ""), track.get("task_id", "")
@@ -84,7 +84,7 @@ def _shape(item: Element, size: tuple[int, int] | None) -> Shape | None:
 
 
 def _attribute(item: Element, name: str) -> str:
-    """CVAT's own attributes stand in the tag, and those that a user defined stand inside it."""
+    """Reads an attribute. CVAT's own are XML attributes, and user-defined ones are child elements."""
     return (item.get(name) or item.findtext(f"attribute[@name='{name}']") or "").strip().lower()
 
 

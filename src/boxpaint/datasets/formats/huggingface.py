@@ -15,7 +15,7 @@ _CLASS_KEYS = ("category", "categories", "label", "labels", "category_id")
 
 class _Line(msgspec.Struct):
     file_name: str
-    # A list for each key, or a list of objects.
+    # Either a dictionary of parallel lists, or a list of objects.
     objects: dict[str, Any] | list[dict[str, Any]] | None = None
     width: float | None = None
     height: float | None = None
@@ -62,7 +62,7 @@ def _objects(line: _Line) -> list[_Object]:
     objects = line.objects or []
     if isinstance(objects, dict):
         if "bbox" not in objects:
-            raise ValueError(f"objects has {', '.join(map(repr, objects))} but no 'bbox'. Name its boxes so")
+            raise ValueError(f"objects has {', '.join(map(repr, objects))} but no 'bbox'. Add that key")
         lists = {key: objects[key] or [] for key in ("bbox", "iscrowd", *_CLASS_KEYS) if key in objects}
         if not all(
             isinstance(values, list) and len(values) == len(lists["bbox"]) for values in lists.values()
@@ -79,7 +79,7 @@ def _object(item: dict[str, Any]) -> _Object:
 
 
 def _class_names(source: Source) -> dict[int, str]:
-    """From the features that the data set's card declares, if it has one."""
+    """The class names that the data set's card (README.md) declares, if it has one."""
     above = [source.root.parent / "README.md"] if source.split_of_folder(source.root) else []
     card = next(filter(Path.is_file, [source.root / "README.md", *above]), None)
     pending = [read_front_matter(card) if card else None]

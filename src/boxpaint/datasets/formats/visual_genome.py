@@ -17,7 +17,7 @@ class _Object(msgspec.Struct, gc=False):
     y: float
     w: float
     h: float
-    # Records have one or the other.
+    # A record has either `names` or `name`.
     names: tuple[str, ...] = ()
     name: str = ""
 

@@ -20,7 +20,7 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
     list_files = {folder: _list_files(source, folder) for folder in {file.parent for file in files}}
     contents = {group: _read_lists(group) for group in set(list_files.values())}
     lists = {folder: contents[group] for folder, group in list_files.items()}
-    # Lists above DATA may name photos of other folders.
+    # Check only the lists inside the data set. Those above it may name photos of other folders.
     own = (content for group, content in contents.items() if group and group[0].is_relative_to(source.path))
     for stem in sorted({key for content in own for key in content if key and "/" not in key} - stems):
         source.problems.add("Photos that ImageSets lists without an XML file, skipped", stem)
@@ -89,7 +89,7 @@ def _numbers(element: Element, *tags: str) -> list[float]:
 
 
 def _rotation(item: Element) -> float:
-    """CVAT writes a box's degrees among its attributes: as tags for VOC, and as text for LabelMe's XML."""
+    """A box's rotation in degrees. CVAT writes it as tags in VOC, and as text in LabelMe's XML."""
     in_text = re.search(r"(?:^|,)\s*rotation=([^,]*)", item.findtext("attributes") or "")
     written = in_text[1] if in_text else item.findtext("attributes/attribute[name='rotation']/value")
     return number(written or "0", "rotation")
@@ -111,7 +111,7 @@ def _list_files(source: Source, folder: Path) -> tuple[Path, ...]:
 
 
 def _read_lists(files: tuple[Path, ...]) -> dict[str, list[str | None]]:
-    """The splits of each stem."""
+    """Maps each photo's stem to the splits that list it."""
     lists = {file.stem: file for file in files}
     splits: dict[str, list[str | None]] = {}
     for split, file in lists.items():

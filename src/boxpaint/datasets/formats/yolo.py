@@ -23,7 +23,7 @@ _NOT_LABELS = re.compile(r"(readme|licen[cs]e|source|notes|requirements)(\..*)?\
 
 
 def looks_like_labels(source: Source) -> bool:
-    """For a set without a settings file."""
+    """Whether a data set without a settings file has YOLO label files."""
     files = source.files
     if source.path == source.root and (twin := _twin(source.root, ("images",), "labels")):
         files = [*files, *map(Path, source.folders.walk(twin))]
@@ -58,7 +58,7 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
 
 
 def _twin(folder: Path, names: tuple[str, ...], other: str) -> Path | None:
-    """`folder` with its last part that has one of these names replaced: `labels/val` for `images/val`."""
+    """The parallel folder, such as `labels/val` for `images/val`. `other` replaces one of `names`."""
     parts = folder.parts
     for index in reversed(range(len(parts))):
         if parts[index].lower() in names:
@@ -68,7 +68,7 @@ def _twin(folder: Path, names: tuple[str, ...], other: str) -> Path | None:
 
 
 class _Tree:
-    """Pairs photos with label files, which lie beside them or in the twin folder."""
+    """Pairs photos with label files, which lie beside them or in the parallel `labels` folder."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -81,7 +81,7 @@ class _Tree:
         return _twin(folder, ("images", "jpegimages"), "labels")
 
     def pairs_in(self, folder: Path) -> dict[str, Pair]:
-        """By stem, for a folder of photos or of labels."""
+        """The pairs in a folder of photos or of labels, keyed by stem."""
         if folder not in self._pairs:
             listing = self._source.folders
             photo_folder = _twin(folder, ("labels",), "images") if not listing.photos(folder) else None
@@ -99,13 +99,13 @@ class _Tree:
         return self._pairs[folder]
 
     def pairs_below(self, top: Path) -> Iterator[tuple[Path, list[Pair]]]:
-        """Folder by folder, and each label file once."""
+        """The pairs in each folder below `top`. Each label file appears once."""
         tops = filter(None, (top, self._label_folder(top)))
         parents = dict.fromkeys(
             file.rpartition(os.sep)[0] for place in tops for file in self._source.folders.walk(place)
         )
         seen: set[Path | None] = set()
-        # Folders of photos go first, since they claim the label files in their twins.
+        # Folders of photos go first, because they claim the label files in their parallel folders.
         for folder in sorted(map(Path, parents), key=lambda folder: not self._source.folders.photos(folder)):
             pairs = list(self.pairs_in(folder).values())
             if self._source.folders.photos(folder) or not any(
@@ -116,7 +116,7 @@ class _Tree:
 
 
 def _may_be_labels(file: Path) -> bool:
-    """For a text file that no photo claims."""
+    """Whether a text file that has no photo may still be a label file."""
     if file.name.lower() in NAME_LISTS or names_a_split(file.stem) or _NOT_LABELS.fullmatch(file.name):
         return False
     return (
@@ -145,10 +145,10 @@ def _listed(source: Source, settings: Settings, tree: _Tree) -> Iterator[tuple[s
 
 
 def _tails_of_split(written: str) -> list[str]:
-    """A missing `test/images` must not turn into `images`, which holds other photos."""
+    """The paths to try for a split. Each keeps the split's name, so `test/images` never becomes `images`."""
     whole, *rest = tails(written)
     own = split_of_folders(whole.rstrip("/").split("/")[-2:])
-    # Roboflow writes `../train` for a folder beside the file, where another export may lie one folder up.
+    # Roboflow writes `../train` but means `train`. Try that first: another export may lie one folder up.
     return [
         whole.removeprefix("../"),
         whole,
@@ -174,7 +174,7 @@ def _pairs_in_list(source: Source, tree: _Tree, file: Path, tops: list[Path]) ->
 
 
 def _found(source: Source, tree: _Tree) -> list[tuple[str | None, Pair]]:
-    """The pairs in DATA, where no settings say what to read."""
+    """Searches the data set for pairs, when no settings file lists them."""
     if source.path.suffix.lower() == ".txt" and source.path != source.root:
         return [
             (
@@ -195,7 +195,7 @@ def _found(source: Source, tree: _Tree) -> list[tuple[str | None, Pair]]:
 def _left_out(
     source: Source, tree: _Tree, pairs: list[tuple[str | None, Pair]]
 ) -> list[tuple[str | None, Pair]]:
-    """The pairs of a split that lies beside the listed ones. Any other unused label file is reported."""
+    """Finds unlisted splits beside the listed ones. Any other unused label file is reported."""
     used = {labels for _, (_, labels) in pairs if labels}
     used_folders = {labels.parent for labels in used}
     listed = {standard_split(split) for split, _ in pairs}
@@ -218,7 +218,7 @@ def _without_split_names(folder: Path) -> tuple[str, ...]:
 
 
 def _files_around(source: Source, label_folders: set[Path]) -> list[Path]:
-    """DATA's files. A settings file may lie among other things, so it stands only for its splits' folders."""
+    """The files to search. Beside a settings file, which may lie among other things, only splits' folders."""
     if source.path == source.root or source.path.suffix.lower() == ".txt":
         return source.files
     inside = (
@@ -246,7 +246,7 @@ def _read_labels(source: Source, entries: list[Entry], settings: Settings) -> No
         names = {int(index): str(int(index)) for index in sorted(used) if index >= 0 and index.is_integer()}
         for index in names:
             source.problems.add(
-                "Classes named by their numbers, for want of a data.yaml or classes.txt", index
+                "Classes named by their numbers, because there is no data.yaml or classes.txt", index
             )
     source.classes.ids.are_indices = True
     labels = {index: source.classes.add(name, index) for index, name in names.items()}

@@ -1,4 +1,4 @@
-"""What the rows of YOLO label files mean. No row says so itself, so all of a set's rows decide together."""
+"""Parses YOLO label rows. A long row may be a polygon or keypoints, so all rows decide together."""
 
 from collections.abc import Iterator, Sequence
 from math import dist, isnan
@@ -90,7 +90,7 @@ def _surrounds_keypoints(values: list[float], stride: int) -> bool:
 
 
 def _is_parallelogram(values: list[float]) -> bool:
-    """An oriented box is one, even after the image was stretched to a square."""
+    """Whether four points form a parallelogram. An oriented box does, even in a stretched image."""
     if len(values) not in (8, 9):
         return False
     x1, y1, x2, y2, x3, y3, x4, y4 = values[:8]
@@ -98,7 +98,7 @@ def _is_parallelogram(values: list[float]) -> bool:
 
 
 def check_polygons(rows: Sequence[Row]) -> None:
-    """A polygon may end in a confidence, but only if all of them do. Otherwise a coordinate is missing."""
+    """Refuses a row that lacks a coordinate. An odd last value is a confidence only if all rows have one."""
     odd = [row for row in rows if len(row.values) % 2]
     for row in odd:
         if len(odd) < len(rows) or not 0 <= row.values[-1] <= 1:
@@ -115,7 +115,7 @@ def shape_of(row: Row, label: str, keypoints: bool, problems: Problems) -> Shape
     if len(values) == 5 and not 0 <= values[4] <= 1:
         if not values[4].is_integer():
             raise BoxpaintError(
-                f"{row.place}: the sixth value, {values[4]:g}, is no confidence and may be an angle."
+                f"{row.place}: the sixth value, {values[4]:g}, is not a confidence and may be an angle."
                 " Write a rotated box as its corners: 'class x1 y1 x2 y2 x3 y3 x4 y4'"
             )
         problems.add("Sixth values taken for track ids, not angles, and ignored", row.place)

@@ -1,4 +1,4 @@
-"""What names a YOLO set's classes and splits: Ultralytics' `data.yaml`, or Darknet's `.data` and `.names`."""
+"""Reads a YOLO set's classes and splits from Ultralytics' `data.yaml`, or Darknet's `.data` and `.names`."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,7 +30,7 @@ class Settings:
 
 
 def read_settings(source: Source, files: list[Path]) -> Settings:
-    """Of the settings file in DATA. One above DATA gives its names, but not its splits."""
+    """Reads the data set's settings file. A file in a parent folder gives class names, but no splits."""
     if files:
         settings = _read_file(source, _choose(source, files))
     else:
@@ -82,7 +82,7 @@ def _names(source: Source, file: Path, names: Any) -> dict[int, str] | None:
     if names is None:
         return None
     if isinstance(names, str):
-        # Darknet names a file, by a path from its own folder.
+        # Darknet gives the path of a file of names, relative to its own folder. Only the file's name is used.
         listed = source.companion(file_name(names).lower())
         if listed or file.suffix.lower() == ".data":
             return _read_name_list(listed) if listed else None
@@ -95,7 +95,7 @@ def _names(source: Source, file: Path, names: Any) -> dict[int, str] | None:
 
 
 def _find_name_list(source: Source) -> Path | None:
-    """The list nearest the top of DATA, or else just above it."""
+    """Finds the list of class names nearest the top of the data set, or else just above it."""
     nearby = [
         folder / name
         for folder in (source.root, source.root.parent)

@@ -11,7 +11,7 @@ from boxpaint.datasets.source import Source
 
 class Protocol(NamedTuple):
     formats: tuple[str, ...]
-    # None where the format's reader applies the rules, because they need more than entries hold.
+    # None if the format's reader applies the rules itself, because they need data that entries lack.
     select: Callable[[Source, list[Entry]], list[Entry]] | None
 
 

@@ -45,7 +45,7 @@ def select(source: Source, entries: list[Entry]) -> list[Entry]:
 
 
 def _best_caption(entry: Entry) -> str:
-    """The first of those that name the most of the objects."""
+    """The caption that names the most of the objects. In a tie, the first one."""
     patterns = {rf"\b{shape.label}(e?s)?\b" for shape in entry.shapes}
     return max(
         entry.captions,

@@ -23,7 +23,7 @@ SAMPLE_OBJECTS = 10
 
 
 class Candidate(msgspec.Struct, gc=False):
-    """An object before it has one name."""
+    """An object that may have several names, before one is chosen as its label."""
 
     id: int
     names: tuple[str, ...]
@@ -31,7 +31,7 @@ class Candidate(msgspec.Struct, gc=False):
 
 
 class Vocabulary(msgspec.Struct, rename={"objects": "object_idx_to_name", "predicates": "pred_idx_to_name"}):
-    """Position 0 of each list is a placeholder of sg2im's."""
+    """sg2im's `vocab.json`. Index 0 of each list is a placeholder."""
 
     objects: list[str]
     predicates: list[str] = []
@@ -57,13 +57,13 @@ def read_vocabulary(file: Path) -> Vocabulary:
 
 
 def related_first(shapes: list[Shape], related: Container[int]) -> list[Shape]:
-    """What a sample takes. `related` has the positions of the shapes that are in a relationship."""
+    """Picks a sample's objects, starting with those in a relationship. `related` has their indices."""
     order = sorted(range(len(shapes)), key=lambda position: position not in related)
     return [shapes[position] for position in order[:SAMPLE_OBJECTS]]
 
 
 def preprocess(source: Source, entries: list[Entry], objects: dict[int, list[Candidate]]) -> list[Entry]:
-    """`objects` is by image id. A `vocab.json` in DATA replaces counting, so that a subset works."""
+    """Applies sg2im's rules. `objects` is keyed by image id. A `vocab.json` is used if there is one."""
     _needed(source, "vg_splits.json")
     relationships_file = _needed(source, "relationships.json")
     entries = screen_sizes([entry for entry in entries if entry.split], source.problems)
@@ -121,7 +121,7 @@ def _needed(source: Source, name: str) -> Path:
 
 
 def _aliases(source: Source, *file_names: str) -> dict[str, str]:
-    """The first entry of each line is the name for all of them."""
+    """Maps each alias to its main name, which is the first one on its line of the file."""
     file = source.companion(*file_names)
     if file is None:
         source.problems.add("Alias lists that are missing, so names are taken as written", file_names[0])
