@@ -15,7 +15,7 @@ from PIL import Image
 import boxpaint
 from boxpaint.detection.fcos import BACKBONE
 from boxpaint.layout.drawing import sheet
-from boxpaint.training.survey import spread_over
+from boxpaint.training.dataset_stats import spread_over
 
 SIZE = 128, 128
 PICTURES, SHOWN = 96, 8

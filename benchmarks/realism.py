@@ -17,7 +17,7 @@ from transformers import AutoModel
 
 import boxpaint
 from boxpaint.layout.drawing import sheet
-from boxpaint.training.survey import spread_over
+from boxpaint.training.dataset_stats import spread_over
 
 SIDE, MOST_PHOTOS, MOST_LAYOUTS, SHOWN = 160, 500, 108, 8
 Features = Callable[[Sequence[Image.Image]], np.ndarray]

@@ -19,7 +19,7 @@ from timing import seconds, table
 import boxpaint
 from boxpaint.detection.placement import Detection
 from boxpaint.detection.precision import AveragePrecision
-from boxpaint.training.keeper import Keeper
+from boxpaint.training.monitor import TrainingMonitor
 
 STEPS = 25
 # A child's peak starts at its parent's, so the parent must be small. In KiB.
@@ -55,11 +55,11 @@ def training() -> None:
         with (
             tempfile.TemporaryDirectory() as name,
             patch.object(
-                Keeper,
+                TrainingMonitor,
                 "after_step",
                 lambda self, _: marks.append((self.trainer.waited, self.trainer.seconds)),
             ),
-            patch.object(Keeper, "finish"),
+            patch.object(TrainingMonitor, "finish"),
         ):
             boxpaint.train(
                 _photos(Path(name, "data"), side, 16 * STEPS),

@@ -23,18 +23,12 @@ if sys.platform == "linux":
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {
-    "Dataset": "datasets",
-    "Sample": "datasets",
-    "Result": "pipeline",
-    "Layout": "layout",
-    "LayoutObject": "layout",
-    "Pipeline": "pipeline",
-    "distill": "training.run",
-    "evaluate": "metrics.evaluation",
-    "synthesize": "synthesis.job",
-    "load": "pipeline",
-    "read_dataset": "datasets",
-    "train": "training.run",
+    "datasets": ("Dataset", "Sample", "read_dataset"),
+    "layout": ("Layout", "LayoutObject"),
+    "metrics.evaluation": ("evaluate",),
+    "pipeline": ("Pipeline", "Result", "load"),
+    "synthesis.job": ("synthesize",),
+    "training.run": ("distill", "train"),
 }
 __all__ = ["BoxpaintError", "Dataset", "Layout", "LayoutObject", "Pipeline", "Result", "Sample"]
 __all__ += ["distill", "evaluate", "load", "read_dataset", "synthesize", "train"]
@@ -45,6 +39,7 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'boxpaint' has no attribute {name!r}")
-    return getattr(import_module(f"boxpaint.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"boxpaint.{home}"), name)
+    raise AttributeError(f"module 'boxpaint' has no attribute {name!r}")

@@ -12,7 +12,7 @@ from boxpaint.checksums import sealing
 from boxpaint.datasets import Sample
 from boxpaint.datasets.writers import write_coco
 from boxpaint.documents import read_lines
-from boxpaint.errors import BoxpaintError
+from boxpaint.errors import fetching
 from boxpaint.layout.types import tidy
 
 _TASK = "Name the place where each scene happens, without the objects in it."
@@ -80,7 +80,7 @@ class _LanguageModel:
     def __init__(self, name: str, device: str) -> None:
         import transformers
 
-        try:
+        with fetching(f"{name} as a language model", "Give a Hugging Face id or a model's folder."):
             self._continues = not transformers.AutoConfig.from_pretrained(name).is_encoder_decoder
             kind = (
                 transformers.AutoModelForCausalLM if self._continues else transformers.AutoModelForSeq2SeqLM
@@ -88,12 +88,6 @@ class _LanguageModel:
             self._model: Any = kind.from_pretrained(name).to(device)
             side = "left" if self._continues else "right"
             self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, padding_side=side)
-        except (OSError, ValueError) as error:
-            reason = str(error).partition("\n")[0]
-            raise BoxpaintError(
-                f"{name} cannot be loaded as a language model: {reason}"
-                " Give a Hugging Face id or a model's folder"
-            ) from None
         self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
 
     def complete(self, texts: list[str]) -> list[str]:

@@ -1,11 +1,24 @@
 """The one error that users see, and the wording that its messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class BoxpaintError(ValueError):
     """Bad input. The message names the file, the place and the remedy."""
+
+
+@contextmanager
+def fetching(name: object, remedy: str) -> Iterator[None]:
+    """Turns a library's failure to load or download `name` into one line, which ends with the remedy."""
+    try:
+        yield
+    except (BoxpaintError, ModuleNotFoundError):
+        raise
+    except Exception as error:  # Each hub raises the errors of its own HTTP library.
+        reason = str(error).strip().partition("\n")[0]
+        raise BoxpaintError(f"Could not load {name}: {reason} {remedy}".rstrip()) from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -49,8 +49,8 @@ def select(group: type[Group], options: Mapping[str, Any]) -> Group:
 
 
 def refuse(options: Mapping[str, Any], why: str, *names: str) -> None:
-    """It is an error if any of the named options is set."""
-    for name in filter(options.get, names):
+    """It is an error if any of the named options is set. Without names, all of them count."""
+    for name in filter(options.get, names or options):
         raise BoxpaintError(f"--{name} {why}. Leave it out.")
 
 

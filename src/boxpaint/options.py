@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict
 
 from boxpaint.keywords import Option
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import torch
 
 AnyPath = str | PathLike[str]
+Device: TypeAlias = "str | torch.device | None"
+Dtype: TypeAlias = "str | torch.dtype | None"
 MAX_SEED = 2**64 - 1
 
 _data = partial(Option, group="Data")
@@ -39,9 +41,7 @@ class DataOptions(TypedDict, total=False):
 
 
 class DeviceOptions(TypedDict, total=False):
-    device: Annotated[
-        "str | torch.device | None", Option("cpu, cuda, cuda:N or mps. Default: a GPU, if any.")
-    ]
+    device: Annotated[Device, Option("cpu, cuda, cuda:N or mps. Default: a GPU, if any.")]
 
 
 class VocabOptions(TypedDict, total=False):
@@ -51,7 +51,7 @@ class VocabOptions(TypedDict, total=False):
 
 
 class NetworkOptions(DeviceOptions, VocabOptions, total=False):
-    dtype: Annotated["str | torch.dtype | None", Option("float32, bfloat16 or float16.")]
+    dtype: Annotated[Dtype, Option("float32, bfloat16 or float16.")]
 
 
 class LoadOptions(NetworkOptions, total=False):
@@ -85,7 +85,8 @@ class VariationOptions(SamplingOptions, total=False):
 
 class SizeOptions(TypedDict, total=False):
     size: Annotated[
-        "tuple[int, int] | None", Option("Width and height. Default: the layout's, else the model's.")
+        "tuple[int, int] | None",
+        Option("Width and height: WxH, or a pair. Default: the layout's or model's."),
     ]
 
 
@@ -160,7 +161,7 @@ class RecipeOptions(TypedDict, total=False):
     autoencoder: Annotated["AnyPath | None", _frozen("Train on the latents of this diffusers AutoencoderKL.")]
     any_orientation: Annotated[bool | None, _frozen("Flip and turn photos too: microscopy, aerial views.")]
     feature_losses: Annotated[
-        bool, _frozen("The perceptual and adversarial losses. Without: no download, softer pictures.", True)
+        bool, _frozen("Perceptual and adversarial losses. Off means no download, but softer pictures.", True)
     ]
 
 

@@ -21,8 +21,7 @@ from boxpaint.checksums import check_replaceable
 from boxpaint.datasets import Sample
 from boxpaint.devices import is_out_of_memory
 from boxpaint.editing.editor import Editor
-from boxpaint.editing.labels import labels_after
-from boxpaint.editing.plan import EditPlan, ImageLike, plan_edit
+from boxpaint.editing.plan import EditPlan, ImageLike, labels_after, plan_edit
 from boxpaint.errors import BoxpaintError
 from boxpaint.keywords import OnProgress, ignore_progress, keywords
 from boxpaint.layered.captions import check_captions
@@ -30,7 +29,7 @@ from boxpaint.layered.sheet import LayerSheet
 from boxpaint.layout import Layout
 from boxpaint.models.folder import find_model
 from boxpaint.models.interface import Grid, ModelSource, ModelSpec
-from boxpaint.options import AnyPath, EditOptions, GenerateOptions, LoadOptions
+from boxpaint.options import AnyPath, Device, Dtype, EditOptions, GenerateOptions, LoadOptions
 from boxpaint.sampling.idle_options import refuse_idle_options
 from boxpaint.sampling.plan import RUN_LENGTH, GenerationPlan, Picture
 from boxpaint.sampling.record import attach_record, save_picture
@@ -89,16 +88,14 @@ class GeneratedPicture(NamedTuple):
 class Pipeline:
     """A loaded model that draws and edits pictures. `boxpaint.load` makes one."""
 
-    def __init__(
-        self, source: ModelSource, device: str | torch.device | None, dtype: str | torch.dtype | None
-    ) -> None:
+    def __init__(self, source: ModelSource, device: Device, dtype: Dtype) -> None:
         self.name = source.name
         self.model, self.digest = source.load(device, dtype)
         self.precision = str(self.model.dtype).removeprefix("torch.")
 
     @property
     def config(self) -> ModelSpec:
-        """What the model takes, and its default size and settings."""
+        """What the model takes, and its default `size`, `sampling` and `layering`."""
         return self.model.spec
 
     @property
@@ -252,18 +249,8 @@ class Pipeline:
         streams = [stream(plan.options["seed"], Purpose.PICTURE, picture.number) for picture in batch]
         sheets = [LayerSheet() for _ in batch] if plan.options["save_layers"] else []
         on_layer = (lambda index, layer, x0: sheets[index].add(layer, x0)) if sheets else None
-        steps = sample(
-            self.model,
-            batch,
-            grid,
-            plan.sampling,
-            plan.layering,
-            streams,
-            batch_size,
-            noise=noise,
-            on_layer=on_layer,
-        )
-        for done, step in enumerate(steps, 1):
+        draw = partial(sample, self.model, batch, grid, plan.sampling, plan.layering, streams)
+        for done, step in enumerate(draw(batch_size, noise=noise, on_layer=on_layer), 1):
             if on_step:
                 on_step(done / plan.sampling.steps, partial(self._previews, step.x0))
         pixels, blocked = self._decode(step.sample)
@@ -272,9 +259,8 @@ class Pipeline:
             image = Image.fromarray(pixels[index]).resize(layout.size, Image.Resampling.LANCZOS)
             labels = plan.shown(layout, (grid[0] * self.config.factor, grid[1] * self.config.factor))
             # A picture from the caller's noise cannot be made again from a seed.
-            self._record(
-                image, plan, labels, blocked[index], {"picture": number} if noise is None else {"seed": None}
-            )
+            origin = {"picture": number} if noise is None else {"seed": None}
+            self._record(image, plan, labels, blocked[index], origin)
             has_sheet = sheets and not blocked[index]
             sheet = sheets[index].draw(lambda samples: self._decode(samples)[0]) if has_sheet else None
             yield GeneratedPicture(number, image, *labels, blocked[index], sheet)

@@ -44,7 +44,7 @@ def test_the_answer_becomes_the_background_of_a_data_set(data, tmp_path, model):
     ]
     layout = read_dataset(tmp_path / "out.json", protocol="lrdiff")[0].layout
     assert (layout.prompt, layout.background) == ("A cat.", "garden")
-    with pytest.raises(BoxpaintError, match="cannot be loaded as a language model"):
+    with pytest.raises(BoxpaintError, match=r"Could not load .* as a language model"):
         backgrounds(data.path, tmp_path / "out.json", str(data.path))
 
 

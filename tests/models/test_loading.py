@@ -32,7 +32,7 @@ def test_a_published_checkpoint_loads_directly_with_the_papers_sampler(tiny_is_p
         "steps": 25,
         "guidance": 1.6,
     }
-    assert [pipe.model.config.row(label) for label in ("sky-other", "Grass", "dog")] == [157, 124, 18]
+    assert [pipe.model.config.class_id(label) for label in ("sky-other", "Grass", "dog")] == [157, 124, 18]
     layout = seeded.layout_for(pipe.config.classes)
     x = seeded.normal("x", (1, 3, 16, 16))
     torch.testing.assert_close(

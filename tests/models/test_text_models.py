@@ -8,7 +8,7 @@ from pipelines import FAMILIES, tiny
 
 import boxpaint
 from boxpaint import BoxpaintError
-from boxpaint.models.text.attention import phrase_tokens
+from boxpaint.models.text.model import phrase_tokens
 
 PROMPT = "a red circle on grass"
 EMPTY = {"size": (24, 16), "prompt": PROMPT, "objects": []}

@@ -49,7 +49,10 @@ def test_the_rest_of_the_batch_changes_nothing(attention):
 def test_the_order_of_objects_changes_nothing():
     network, scene = random_network(), random_scene(5)
     assert_close(
-        output(network, Scene(scene.rows[::-1], scene.boxes[::-1])), output(network, scene), atol=1e-4, rtol=0
+        output(network, Scene(scene.class_ids[::-1], scene.boxes[::-1])),
+        output(network, scene),
+        atol=1e-4,
+        rtol=0,
     )
 
 
@@ -60,7 +63,7 @@ def test_no_objects_is_not_no_condition():
 
 def test_a_plain_box_is_the_same_beside_a_masked_one():
     network, plain = random_network(masks=True), random_scene(1)
-    masked = Scene(plain.rows, plain.boxes, np.eye(8, 12, dtype=np.float32)[None])
+    masked = Scene(plain.class_ids, plain.boxes, np.eye(8, 12, dtype=np.float32)[None])
     together = output(network, plain, masked)
     assert_close(together[:1], output(network, plain), atol=1e-4, rtol=0)
     assert (together[0] - together[1]).abs().mean() > 0.01

@@ -11,11 +11,10 @@ from boxpaint.diffusion.solvers import dpm_solver
 from boxpaint.layered.stack import Condition
 from boxpaint.layout import Layout
 from boxpaint.layout.regions import Region
-from boxpaint.models.authors import import_checkpoint
-from boxpaint.models.authors_names import authors_tensors
+from boxpaint.models.authors import authors_tensors, import_checkpoint
 from boxpaint.models.folder import find_model
 from boxpaint.models.published import PUBLISHED
-from boxpaint.models.scenes import Scenes
+from boxpaint.models.trained import Scenes
 from boxpaint.networks.tokens import tokenize
 from boxpaint.training.objectives import HybridLoss
 

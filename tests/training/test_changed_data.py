@@ -15,8 +15,8 @@ from boxpaint import BoxpaintError
 from boxpaint.datasets import read_for_training
 from boxpaint.datasets.outlines import encode_mask
 from boxpaint.detection.detectors import trained_detector
+from boxpaint.training.dataset_stats import data_digest
 from boxpaint.training.old_runs import old_digest
-from boxpaint.training.survey import data_digest
 
 
 @pytest.fixture

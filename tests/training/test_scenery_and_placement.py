@@ -5,7 +5,7 @@ from toy import TINY, write_toy_data
 
 import boxpaint
 from boxpaint.layout.regions import Region
-from boxpaint.models.scenes import Scenes
+from boxpaint.models.trained import Scenes
 from boxpaint.training.augmentation import moved_onto_object
 from boxpaint.training.probe import PlacementProbe
 from boxpaint.training.scenery import CameraViews, has_fixed_camera

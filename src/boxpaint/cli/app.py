@@ -41,12 +41,11 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+Version = Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")]
+
+
 @app.callback()
-def _before_any_command(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
+def _before_any_command(version: Version = False) -> None:
     pass
 
 

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import typer
 
-from boxpaint.options import (
-    DataOptions,
-)
+from boxpaint.errors import BoxpaintError
+from boxpaint.options import DataOptions
 
 if TYPE_CHECKING:
     from boxpaint.datasets import Dataset
@@ -60,7 +59,6 @@ def backgrounds(
 
     from boxpaint.backgrounds import write_backgrounds
     from boxpaint.datasets import read_dataset
-    from boxpaint.errors import BoxpaintError
 
     dataset = read_dataset(data, **options)
     _check_output(out, (".json",), dataset)
@@ -76,7 +74,6 @@ def backgrounds(
 
 def _check_output(path: Path, suffixes: tuple[str, ...], data: "Dataset") -> None:
     from boxpaint.checksums import check_replaceable
-    from boxpaint.errors import BoxpaintError
     from boxpaint.jobs.folders import check_outside
 
     if path.suffix.lower() not in suffixes or path.is_dir():

@@ -8,11 +8,7 @@ from typer import Argument, Option
 
 from boxpaint.cli.console import ProgressBar, say
 from boxpaint.errors import BoxpaintError
-from boxpaint.options import (
-    EditOptions,
-    LoadOptions,
-    OverwriteOptions,
-)
+from boxpaint.options import EditOptions, LoadOptions, OverwriteOptions
 
 
 class Options(EditOptions, LoadOptions, OverwriteOptions):

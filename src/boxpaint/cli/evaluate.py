@@ -8,9 +8,7 @@ from typer import Argument, Option
 
 from boxpaint.cli.console import ProgressBar, needing_extra, say
 from boxpaint.cli.options import AsJson
-from boxpaint.options import (
-    EvalOptions,
-)
+from boxpaint.options import EvalOptions
 
 
 def evaluate(

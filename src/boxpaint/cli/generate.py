@@ -8,12 +8,7 @@ from typer import Argument, Option
 from boxpaint.cli.console import ProgressBar, is_first_process, say
 from boxpaint.cli.data import report_problems
 from boxpaint.keywords import select
-from boxpaint.options import (
-    DataOptions,
-    GenerateOptions,
-    LoadOptions,
-    OverwriteOptions,
-)
+from boxpaint.options import DataOptions, GenerateOptions, LoadOptions, OverwriteOptions
 
 
 class Options(GenerateOptions, LoadOptions, DataOptions, OverwriteOptions):

@@ -9,11 +9,8 @@ from typer import Argument, Option
 from boxpaint.cli.data import inspect_data
 from boxpaint.cli.options import AsJson
 from boxpaint.errors import BoxpaintError
-from boxpaint.keywords import select
-from boxpaint.options import (
-    DataOptions,
-    VocabOptions,
-)
+from boxpaint.keywords import refuse, select
+from boxpaint.options import DataOptions, VocabOptions
 
 
 class Options(DataOptions, VocabOptions):
@@ -38,29 +35,21 @@ def inspect(
     if path.suffix.lower() == ".png" and not path.is_dir():
         from boxpaint.sampling.record import read_record
 
-        _refuse_sheet(sheet, "a picture")
+        refuse({"sheet": sheet}, "draws a data set's photos, and this is a picture")
         if (record := read_record(path)) is None:
             raise BoxpaintError(f"{path} is not a picture that boxpaint wrote, so it carries no layout.")
         print(json.dumps(record, indent=2))
         return
-    model, rows = (
-        find_model(target, {"vocab": options.get("vocab")}).summary()
-        if looks_like_model(target)
-        else ({}, {})
-    )
+    vocab = select(VocabOptions, options)
+    model, rows = find_model(target, {**vocab}).summary() if looks_like_model(target) else ({}, {})
     # `shapes` names both a model and a data set.
     if model and (target != BUILT_IN_DATA or path.exists()):
-        _refuse_sheet(sheet, "a model")
+        refuse({"sheet": sheet}, "draws a data set's photos, and this is a model")
         print(json.dumps(model, indent=2) if as_json else _model_report(model, rows))
         return
     if model and not as_json:
         print(_model_report(model, rows), end="\n\n")
     inspect_data(path, select(DataOptions, options), as_json, sheet, model)
-
-
-def _refuse_sheet(sheet: Path | None, target: str) -> None:
-    if sheet:
-        raise BoxpaintError(f"--sheet draws a data set's photos, and this is {target}. Leave it out.")
 
 
 def _model_report(summary: dict[str, Any], rows: dict[str, str]) -> str:
@@ -80,6 +69,5 @@ def import_checkpoint(
     """Turn one of the authors' checkpoints into a model folder."""
     from boxpaint.models import authors
 
-    vocab = options.get("vocab")
-    authors.import_checkpoint(checkpoint, out, config, Path(vocab) if vocab else None)
+    authors.import_checkpoint(checkpoint, out, config, options.get("vocab"))
     print(out)

@@ -12,7 +12,6 @@ from boxpaint.errors import BoxpaintError
 from boxpaint.keywords import Option, checked, declared, split_signature
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-SIZE = ForwardRef("tuple[int, int] | None")
 
 
 def with_flags(function: Callable[..., None], without: tuple[str, ...] = ()) -> Callable[..., None]:
@@ -36,21 +35,15 @@ def with_flags(function: Callable[..., None], without: tuple[str, ...] = ()) -> 
 def _flag(name: str, kind: Any, option: Option) -> inspect.Parameter:
     """Any flag but a switch defaults to None, so that a given value can be told from a default one."""
     plain = option.cli if isinstance(kind, ForwardRef) else (get_args(kind) or [kind])[0]
-    spelling, text, default = (
-        f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}",
-        option.help,
-        None,
-    )
+    spelling = f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
+    text, default = option.help, None
     if plain is bool:
         default = bool(option.default)
         spelling = f" /--no-{spelling[2:]}" if default else spelling
     else:
         plain = (plain if plain in (int, float, Path, list[str]) else str) | None
         text += "" if option.default is None else f" Default: {option.default}."
-    metavar = "WxH" if kind == SIZE else None
-    flag = typer.Option(
-        spelling, help=text, metavar=metavar, show_default=False, rich_help_panel=option.group
-    )
+    flag = typer.Option(spelling, help=text, show_default=False, rich_help_panel=option.group)
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[plain, flag]
     )

@@ -6,9 +6,7 @@ from typer import Option
 
 from boxpaint.cli.console import say
 from boxpaint.keywords import refuse
-from boxpaint.options import (
-    LoadOptions,
-)
+from boxpaint.options import LoadOptions
 
 
 def studio(

@@ -6,9 +6,7 @@ from typing import Annotated, Unpack
 from typer import Argument, Option
 
 from boxpaint.cli.console import ProgressBar, is_first_process, needing_extra, say
-from boxpaint.options import (
-    SynthOptions,
-)
+from boxpaint.options import SynthOptions
 
 FAULTS = {"missing": "With a missing object", "extra": "With an extra object", "other": "For other causes"}
 

@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 from typer import Argument, Option
 
 from boxpaint.cli.console import ProgressBar, duration, is_first_process, say
-from boxpaint.options import (
-    DistillOptions,
-    TrainOptions,
-)
+from boxpaint.options import DistillOptions, TrainOptions
 
 if TYPE_CHECKING:
     from boxpaint.training.run import Report

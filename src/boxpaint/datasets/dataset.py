@@ -31,7 +31,7 @@ class Details(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
-    """One photo and its layout. `layout.size` is the upright photo's, where that is known."""
+    """A photo's `image_path`, `layout`, `image_id` and `split`. `open_image()` gives it upright, in RGB."""
 
     image_path: Path | None
     layout: Layout
@@ -54,7 +54,7 @@ class Sample:
 
 @dataclass(eq=False)
 class Dataset(Sequence[Sample]):
-    """Samples in a stable order, each built when it is asked for."""
+    """A sequence of `Sample`s in a stable order, with `classes`, `splits` and `problems`."""
 
     format: str
     # Each class's id in the source.

@@ -77,13 +77,7 @@ def read_dataset(
         decode_photos: Check every photo by decoding it, and not just by its first and last bytes.
     """
     if isinstance(path, Dataset):
-        refuse(
-            {"images": images, "protocol": protocol, "ids": ids},
-            "acts while files are read",
-            "images",
-            "protocol",
-            "ids",
-        )
+        refuse({"images": images, "protocol": protocol, "ids": ids}, "acts only while files are read")
         problems, entries = Problems(), in_split(path.entries, split) if split else path.entries
         if not (entries := screen_photos(entries, problems, thorough=True) if decode_photos else entries):
             raise BoxpaintError(

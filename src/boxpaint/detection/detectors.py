@@ -14,14 +14,14 @@ from boxpaint.datasets.coco_names import COCO_STUFF_NAMES
 from boxpaint.detection.fcos import BACKBONE, FcosDetector
 from boxpaint.detection.placement import Detection
 from boxpaint.detection.shape_finder import find_shapes
-from boxpaint.errors import BoxpaintError
+from boxpaint.errors import BoxpaintError, fetching
 from boxpaint.files import write_whole
 from boxpaint.keywords import OnProgress
 from boxpaint.layout import label_key
-from boxpaint.models.pretrained import cache_folder, digest_of, fetching, shown_name
+from boxpaint.models.pretrained import cache_folder, digest_of, shown_name
 from boxpaint.models.weights import read_weights
+from boxpaint.training.dataset_stats import data_digest
 from boxpaint.training.machine import lone_machine
-from boxpaint.training.survey import data_digest
 
 TRAINED, SHAPES, COCO_DETECTOR = "trained", "shapes", "facebook/detr-resnet-50"
 # Goes up when the trained detector or its training changes.
@@ -62,7 +62,7 @@ def choose_detector(
 
 
 def detectable(classes: Collection[str]) -> list[str]:
-    """What a results file is scored on: of COCO-Stuff's classes, only the things."""
+    """The classes that a results file is scored on. For COCO-Stuff, those are only the things."""
     return (
         [label for label in classes if label_key(label) in COCO_THINGS] if _are_coco(classes) else [*classes]
     )
@@ -74,7 +74,7 @@ def _are_coco(classes: Collection[str]) -> bool:
 
 
 def trained_detector(photos: Dataset, steps: int, device: torch.device, on_progress: OnProgress) -> Detector:
-    """Trained once for the photos' content, and then kept in the user's cache."""
+    """It is trained once for these photos, and then kept in the user's cache."""
     labels = list(photos.classes)
     key = hashlib.sha256(repr((TRAINED_VERSION, data_digest(photos), labels, steps)).encode()).hexdigest()
     path = cache_folder() / f"detector-{key[:24]}.safetensors"

@@ -1,4 +1,4 @@
-"""All that one detector says of one set of pictures. No torch."""
+"""AP and placement for one set of pictures: overall, by class and by size. No torch."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -16,8 +16,7 @@ class DetectionMetrics:
         self.pictures = 0
 
     def add(self, layout: Layout, detections: Sequence[Detection]) -> Match:
-        known = tuple(item for item in layout.objects if label_key(item.label) in self.labels)
-        layout = layout.model_copy(update={"objects": known})
+        layout = layout.with_objects(item for item in layout.objects if label_key(item.label) in self.labels)
         detections = [found for found in detections if label_key(found.label) in self.labels]
         self.pictures += 1
         self.precision.add(layout, detections)

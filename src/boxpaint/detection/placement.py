@@ -28,9 +28,9 @@ class Detection(NamedTuple):
 
 class ObjectMatch(NamedTuple):
     item: LayoutObject
-    # The detection that places it, if any.
+    # The detection that matches it, if any.
     found: Detection | None
-    # With the nearest detection of its class.
+    # Its IoU with the nearest detection of its class.
     iou: float
 
 
@@ -107,7 +107,7 @@ class Placement:
     total: Tally = field(default_factory=Tally)
     by_class: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     by_size: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
-    # Those of the extra detections that stand for no missed object, whatever its class.
+    # The extra detections that do not lie on a missed object of any class.
     stray: int = 0
 
     def add(self, layout: Layout, detections: Iterable[Detection]) -> Match:

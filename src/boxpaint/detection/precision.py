@@ -16,7 +16,7 @@ THRESHOLDS, RECALLS = np.linspace(0.5, 0.95, 10), np.linspace(0, 1, 101)
 MOST_DETECTIONS = 100
 RANGES = {"all": (0, np.inf), **SIZES}
 _LEAST, _MOST = np.array(list(RANGES.values())).T[..., None]
-# For each range, a bit a threshold.
+# A detection's row. For each size range, `hit` and `ignored` have one bit per IoU threshold.
 _ROW = np.dtype([("score", "f8"), ("hit", "u2", len(RANGES)), ("ignored", "u2", len(RANGES))])
 _BITS = 1 << np.arange(len(THRESHOLDS))
 

@@ -18,7 +18,7 @@ OVER_RIM, LEAST_CONTRAST, CLEAR_CONTRAST = 2.5, 7, 1.5
 
 
 class Cutout(NamedTuple):
-    # Its new place, which may reach beyond the picture.
+    # The top left corner of its new place, which may lie outside the picture.
     corner: tuple[int, int]
     pixels: Image.Image
     matte: Image.Image

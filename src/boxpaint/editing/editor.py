@@ -51,22 +51,9 @@ class Editor:
         sampling, layering = self.edit.generation.sampling, self.edit.generation.layering
         if patch.negative and sampling.guidance > 1:
             sampling = sampling.changed(guidance=max(sampling.guidance, RELABEL_GUIDANCE), guided_range=None)
-        pictures, random, known = (
-            [Picture(0, patch.layout, self.view, patch.crop)],
-            [self.random],
-            canvas.known(),
-        )
-        steps = sample(
-            self.model,
-            pictures,
-            canvas.grid,
-            sampling,
-            layering,
-            random,
-            self.batch_size,
-            known=known,
-            negative=patch.negative,
-        )
+        picture = Picture(0, patch.layout, self.view, patch.crop)
+        draw = partial(sample, self.model, [picture], canvas.grid, sampling, layering, [self.random])
+        steps = draw(self.batch_size, known=canvas.known(), negative=patch.negative)
         total = max(len(self.edit.patches), self.patches_done + 1)
         for count, step in enumerate(steps, 1):
             yield (self.patches_done + count / sampling.steps) / total, partial(canvas.preview, step.x0)

@@ -25,7 +25,7 @@ from boxpaint.models.interface import ModelSpec
 from boxpaint.options import AnyPath, EditOptions
 from boxpaint.sampling.plan import GenerationPlan
 from boxpaint.sampling.record import origin_of
-from boxpaint.sampling.visibility import hidden_by_z
+from boxpaint.sampling.visibility import Labels, Reason, hidden_by_z, hidden_objects, is_too_small
 
 ImageLike = Image.Image | np.ndarray | AnyPath
 STORED_SETTINGS = {"seed", "sampler", "steps", "guidance", "layered", "vector", "strength", "overlap"}
@@ -90,7 +90,7 @@ class EditPlan:
         """The patches that erase the old objects before a move. Their result shows which pixels to carry."""
         changes, unchanged = self.difference
         old = [change.old for change in changes if change.old and self.moves]
-        return self._patches(old, self.target.model_copy(update={"objects": tuple(unchanged)}), [])
+        return self._patches(old, self.target.with_objects(unchanged), [])
 
     def drawing(self, pasted: Collection[LayoutObject] = ()) -> list[Patch]:
         """The patches that draw the new objects, except those that were `pasted` whole."""
@@ -123,19 +123,17 @@ class EditPlan:
             for kind, old, new in self.difference.changes
             if kind == "relabelled" and old and new and self.spec.knows(old.label)
         }
-        objects = (
+        return layout.with_objects(
             item.model_copy(update={"label": old.get((item.label, item.box), item.label)})
             for item in layout.objects
         )
-        return layout.model_copy(update={"objects": tuple(objects)})
 
     def _patches(self, changed: list[LayoutObject], layout: Layout, fresh: list[LayoutObject]) -> list[Patch]:
         size, spec = self.picture.size, self.spec
         # The prompt of the whole picture would bring back what was removed, or lies outside the window.
         background = layout.background or self.source.background or background_caption(layout)
-        layout = self.generation.with_options(layout).model_copy(
-            update={"prompt": None, "background": background}
-        )
+        layout = self.generation.with_options(layout)
+        layout = layout.model_copy(update={"prompt": None, "background": background})
         known = [item for item in (*self.target.objects, *self.source.objects) if spec.knows(item.label)]
         carried = {change.new.box for change in self.moves if change.new}
         labels = {item.box: item.label for item in fresh if item.box not in carried}
@@ -143,11 +141,11 @@ class EditPlan:
             Zone.around(box, size, self.margin, labels.get(box)) for box in {item.box for item in changed}
         ]
         patches, negative = [], self._with_old_labels(layout)
-        for window in plan_windows(zones, layout.model_copy(update={"objects": tuple(known)}), spec):
+        for window in plan_windows(zones, layout.with_objects(known), spec):
             crop: Box = tuple(np.divide(window.crop, 2 * size).tolist())
             seen, before, new = (
                 cropped(one, crop, window.working, spec.factor)
-                for one in (layout, negative, layout.model_copy(update={"objects": fresh}))
+                for one in (layout, negative, layout.with_objects(fresh))
             )
             patches.append(_with_negative(Patch(window, crop, seen, new.objects), before))
         return patches
@@ -166,12 +164,8 @@ def _with_negative(patch: Patch, with_old_labels: Layout) -> Patch:
         and item not in patch.fresh
         and any(shared_area(item.box, new.box) for new in relabelled)
     ]
-    layout, negative = (
-        patch.layout.model_copy(
-            update={"objects": tuple(pair[side] for pair in pairs if pair[0] not in hidden)}
-        )
-        for side in (0, 1)
-    )
+    kept = [pair for pair in pairs if pair[0] not in hidden]
+    layout, negative = (patch.layout.with_objects(pair[side] for pair in kept) for side in (0, 1))
     return patch._replace(layout=layout, negative=negative, hidden=hidden)
 
 
@@ -193,28 +187,16 @@ def plan_edit(
     spec: ModelSpec,
 ) -> EditPlan:
     """Without `source`, the layout comes from the picture's record. So do the settings of `model`."""
-    if (
-        isinstance(image, np.ndarray)
-        and image.dtype == np.uint8
-        and image.shape[2:] in ((3,), (4,))
-        and image.size
-    ):
+    if isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] in ((3,), (4,)):
         image = Image.fromarray(image)
     if not isinstance(image, Image.Image | str | PathLike):
-        found = (
-            f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
-        )
-        raise BoxpaintError(
-            f"The picture to edit is {found}. Give a Pillow image, a path, or an RGB array of uint8."
-        )
+        raise BoxpaintError("The picture to edit must be a Pillow image, a path, or an RGB array of uint8.")
     picture = open_with_alpha(image if isinstance(image, Image.Image) else Path(image))
     if not size_is_allowed(picture.size):
         raise BoxpaintError(f"The picture is too large: {SIZE_LIMITS}. Scale it down")
     origin = origin_of(picture, "The picture" if isinstance(image, Image.Image) else image)
     picture.info = {key: value for key, value in picture.info.items() if key == "icc_profile"}
-    given = {
-        key: value for key, value in options.items() if key in declared(EditOptions) and value is not None
-    }
+    given = {key: options[key] for key in declared(EditOptions) if options.get(key) is not None}
     stored, recorded = {}, {}
     if origin and origin.model == model:
         stored = _stored_options(origin.settings, given)
@@ -223,6 +205,33 @@ def plan_edit(
         if target.negative_prompt is None and spec.reads_text:
             target = target.changed(negative_prompt=origin.layout.negative_prompt)
     source = source or (origin.layout if origin else Layout(objects=[]))
-    return EditPlan(
-        picture, source, target, checked(EditOptions, stored | given), spec, tuple(given), recorded
-    )
+    settings = checked(EditOptions, stored | given)
+    return EditPlan(picture, source, target, settings, spec, tuple(given), recorded)
+
+
+def labels_after(edit: EditPlan) -> Labels:
+    """An object that the edit leaves alone keeps its label, however small or crowded it is."""
+    target, spec = edit.generation.with_options(edit.target), edit.spec
+    changes = edit.difference.changes
+    drawn = {change.new.box for change in changes if change.new and not change.keeps_look}
+    patches = edit.drawing()
+    reasons: dict[int, Reason] = {
+        index: "small"
+        for index, item in enumerate(target.objects)
+        if item.box in drawn and all(_is_too_small_in(patch, item, edit) for patch in patches)
+    }
+    source, layering = edit.source, edit.generation.layering
+    already = {source.objects[index].box for index in hidden_objects(source, spec, layering)}
+    for index in hidden_objects(target, spec, layering):
+        if target.objects[index].box not in already:
+            reasons[index] = "hidden"
+    return Labels.without(target, reasons | dict.fromkeys(hidden_by_z(target, spec), "hidden"))
+
+
+def _is_too_small_in(patch: Patch, item: LayoutObject, edit: EditPlan) -> bool:
+    """An object that the patch does not draw at all counts as too small."""
+    size, window = edit.picture.size, patch.window
+    if not any(np.array_equal(zone.box, np.multiply(item.box, 2 * size)) for zone in window.zones):
+        return True
+    width, height = np.multiply(size, window.working) / window.size
+    return is_too_small(item, size, (width, height), edit.spec)

@@ -21,7 +21,7 @@ SMALL, LEAST_ZOOM, MOST_ZOOM = 0.85, 0.6, 3
 
 
 class Zone(NamedTuple):
-    """In pixels of the picture."""
+    """A changed box and the margin around it, in pixels of the picture."""
 
     box: np.ndarray
     margin: float

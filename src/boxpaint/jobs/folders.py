@@ -1,17 +1,23 @@
-"""Taking a place for output: outside the data, and for one job at a time. No torch."""
+"""What every output folder needs: a place outside the data, a lock, and a manifest. No torch."""
 
+import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from boxpaint.datasets.folders import is_photo, tidy_path
+from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError
-from boxpaint.files import PARTIAL_SUFFIX
+from boxpaint.files import PARTIAL_SUFFIX, write_whole
+from boxpaint.validation import check_format_version
 
 LOCK_FILE = ".lock"
+Manifest = dict[str, Any]
 
 
 @contextmanager
@@ -50,7 +56,7 @@ def check_outside(places: Collection[Path], *outputs: Path) -> None:
 
 
 def _identity(path: Path) -> tuple[int, int]:
-    """The same for all the names of a file or folder: links, mounts, and other letter cases."""
+    """An id that is the same for every path to a file or folder, through links, mounts or letter case."""
     status = path.stat()
     return status.st_dev, status.st_ino
 
@@ -63,3 +69,25 @@ def _linked_folders(places: Collection[Path]) -> set[Path]:
             links = (entry for entry in entries if entry.is_symlink() and is_photo(entry.name))
             folders |= {Path(link.path).resolve().parent for link in links}
     return folders
+
+
+def read_manifest(file: Path, version: int, keys: type = dict) -> Manifest | None:
+    """None if the file is no manifest of boxpaint's. `keys` is a struct of the keys that it must have."""
+    manifest = read_document(file) if file.exists() else None
+    if not (isinstance(manifest, dict) and {"format_version", "weights"} <= manifest.keys()):
+        return None
+    try:
+        manifest = dict(check_format_version(manifest, version))
+    except ValueError as error:
+        raise BoxpaintError(f"{file}: {error}") from None
+    try:
+        msgspec.convert(manifest, keys)
+    except msgspec.ValidationError as error:
+        raise BoxpaintError(
+            f"{file} is damaged: {error}. Restore it, or run the job again into another folder."
+        ) from None
+    return manifest
+
+
+def write_manifest(file: Path, manifest: Mapping[str, Any]) -> None:
+    write_whole(file, json.dumps(manifest, indent=2) + "\n")

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from boxpaint.checksums import check_replaceable
 from boxpaint.errors import BoxpaintError
-from boxpaint.jobs.folders import check_outside
-from boxpaint.jobs.manifests import Manifest
+from boxpaint.jobs.folders import Manifest, check_outside
 from boxpaint.jobs.picture_folder import LAYERS, PictureFolder, manifest_of, new_folder, numbers_of
 from boxpaint.jobs.runner import Job, run_job
 from boxpaint.jobs.sources import LayoutSource

@@ -1,4 +1,4 @@
-"""What the folders of `generate` and `synth` share: which of the files there a job may delete. No torch."""
+"""The base of the folders of `generate` and `synth`. It decides which files a job may delete. No torch."""
 
 import tempfile
 from abc import ABC, abstractmethod
@@ -12,8 +12,7 @@ from typing import ClassVar, NamedTuple
 from boxpaint.checksums import FolderChecksums
 from boxpaint.datasets import Dataset
 from boxpaint.errors import BoxpaintError
-from boxpaint.jobs.folders import check_outside
-from boxpaint.jobs.manifests import Manifest, write_manifest
+from boxpaint.jobs.folders import Manifest, check_outside, write_manifest
 from boxpaint.launch import process_index
 from boxpaint.sampling.record import read_record
 
@@ -50,7 +49,7 @@ class OutputFolder(ABC):
 
     @abstractmethod
     def manifest(self) -> Manifest | None:
-        """Of the job that the folder holds."""
+        """The manifest of the job that the folder holds, if any."""
 
     @abstractmethod
     def has(self, number: int) -> bool:
@@ -127,7 +126,7 @@ class OutputFolder(ABC):
         return Claim(manifest if differences else earlier | manifest, bool(differences), to_delete, changed)
 
     def take(self, claim: Claim) -> None:
-        """The manifest changes last, so the same command goes on from here after a kill."""
+        """Carries out a claim. The manifest changes last, so the same command resumes after a kill."""
         if claim.to_set_aside:
             self._set_aside = Path(tempfile.mkdtemp(prefix=".replaced-", dir=self.path))
             for name in claim.to_set_aside:

@@ -17,7 +17,7 @@ from boxpaint.datasets.photos import open_photo
 from boxpaint.datasets.writers import write_coco
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import write_whole
-from boxpaint.jobs.manifests import Manifest, read_manifest
+from boxpaint.jobs.folders import Manifest, read_manifest
 from boxpaint.jobs.output_folder import ANNOTATIONS, NUMBER, PREVIEW, OutputFolder
 from boxpaint.jobs.sources import LayoutSource
 from boxpaint.launch import process_count
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 JOB_FORMAT = 1
 MANIFEST = "job.json"
 REPORT, REPORT_MARK = "report.html", '<meta name="generator" content="boxpaint">'
-# Apart from the manifest, which is the same for every run of a job.
+# The speed has its own file, so that the manifest is the same for every run of a job.
 SPEED = ".speed.json"
 IMAGES, LAYERS = "images", "layers"
 PREVIEW_PICTURES, PREVIEW_COLUMNS, PREVIEW_SIDE = 16, 4, 320

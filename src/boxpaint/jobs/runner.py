@@ -8,8 +8,7 @@ from datetime import timedelta
 from typing import Generic, TypeVar
 
 from boxpaint.errors import BoxpaintError
-from boxpaint.jobs.folders import locked
-from boxpaint.jobs.manifests import Manifest
+from boxpaint.jobs.folders import Manifest, locked
 from boxpaint.jobs.output_folder import OutputFolder
 from boxpaint.keywords import OnProgress
 from boxpaint.launch import process_count, process_index

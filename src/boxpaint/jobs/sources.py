@@ -8,6 +8,7 @@ from typing import Unpack
 from boxpaint.datasets import Dataset, is_layout_file, read_dataset
 from boxpaint.datasets.built_in import locate
 from boxpaint.errors import BoxpaintError
+from boxpaint.keywords import refuse
 from boxpaint.layout import Layout
 from boxpaint.options import DataOptions
 
@@ -57,6 +58,5 @@ def read_source(path: Path, **selection: Unpack[DataOptions]) -> LayoutSource:
     if not is_layout_file(path):
         dataset = read_dataset(path, **selection)
         return LayoutSource(path, _DatasetLayouts(dataset), dataset, selection.get("protocol"))
-    if given := [key for key, value in selection.items() if value is not None]:
-        raise BoxpaintError(f"{path} is a layout file, but --{given[0]} is for data sets. Leave it out.")
+    refuse(selection, f"is for data sets, and {path} is a layout file")
     return LayoutSource(path, Layout.read_all(path))

@@ -6,7 +6,7 @@ import numpy as np
 
 from boxpaint.layered.settings import Layering
 from boxpaint.layered.stack import LayerMasks, LayerSpec, LayerStack, Subject
-from boxpaint.layout import Layout, LayoutObject
+from boxpaint.layout import Layout
 from boxpaint.layout.depth import blend_weights, body, coverage, front_to_back, hidden, raised, shared_area
 from boxpaint.layout.regions import WHOLE
 
@@ -20,11 +20,7 @@ def group_stack(
     out the objects behind it.
     """
     layout = layout.without_objects(hidden(layout, boxes_cover=False))
-    most = max_objects or len(layout.objects)
-
-    def scene(objects: list[LayoutObject]) -> Layout:
-        return layout.model_copy(update={"objects": tuple(objects)})
-
+    most, scene = max_objects or len(layout.objects), layout.with_objects
     items = front_to_back(layout)
     outlined = [item.has_outline and not takes_masks for item in items]
     in_front = raised(items)

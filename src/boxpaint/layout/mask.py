@@ -49,11 +49,13 @@ class Mask:
     def _validate(cls, value: Any, info: core_schema.ValidationInfo) -> "Mask":
         if isinstance(value, Mask):
             return value
+        if isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype.kind in "biuf":
+            value = Image.fromarray(value > value.max(initial=0) / 2)
         if isinstance(value, Image.Image):
             return cls.from_image(value)
         if isinstance(value, str):
             return cls.from_text(value, (info.context or {}).get("folder"))
-        raise ValueError("give an image file's name or a data URL")
+        raise ValueError("give an image file's name, a data URL or, in Python, an image or a 2-D array")
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:

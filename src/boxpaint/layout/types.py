@@ -173,14 +173,15 @@ class LayoutObject(Record):
 
 
 class Layout(Record):
-    """What to draw where. docs/layouts.md describes every key.
+    """What to draw where. `docs/layouts.md` describes every key.
 
     Example:
-        layout = boxpaint.Layout(objects=[{"label": "dog", "box": [0.2, 0.2, 0.8, 0.9]}], background="a lawn")
+        layout = boxpaint.Layout(objects=[{"label": "dog", "box": [0.2, 0.2, 0.8, 0.9]}])
         layout.changed(size=(640, 480)).write("dog.json")
 
     Args:
         objects: Each is a `LayoutObject` or its dictionary: a `label`, and a `box`, `polygon` or `mask`.
+            A mask may be a Pillow image or a 2-D array.
         size: The picture's (width, height) in pixels. Default: the model's.
         units: Whether coordinates are given as fractions of the canvas, or in pixels.
         prompt: The whole picture's caption, for a text-to-image model.
@@ -268,13 +269,17 @@ class Layout(Record):
             raise BoxpaintError(f"{path} is empty. Write one layout on each line")
         return layouts
 
+    def with_objects(self, objects: Iterable[LayoutObject]) -> Self:
+        """A copy with other objects, which are not checked again."""
+        return self.model_copy(update={"objects": tuple(objects)})
+
     def without_outlines(self) -> Self:
-        boxes = tuple(item.model_copy(update={"polygon": None, "mask": None}) for item in self.objects)
-        return self.model_copy(update={"objects": boxes})
+        return self.with_objects(
+            item.model_copy(update={"polygon": None, "mask": None}) for item in self.objects
+        )
 
     def without_objects(self, indices: Collection[int]) -> Self:
-        kept = tuple(item for index, item in enumerate(self.objects) if index not in indices)
-        return self.model_copy(update={"objects": kept})
+        return self.with_objects(item for index, item in enumerate(self.objects) if index not in indices)
 
     def to_dict(self) -> dict[str, Any]:
         """The layout file's content, with masks embedded."""

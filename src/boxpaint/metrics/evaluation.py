@@ -37,7 +37,8 @@ def evaluate(
     """
     options, selection = select(EvalOptions, options), select(DataOptions, options)
     asked = None if options["metrics"] is None else parse_metrics(options["metrics"])
-    if options["detector"] if options["detections"] else options["real_detections"]:
+    from_file = options["detections"]
+    if (from_file and options["detector"]) or (options["real_detections"] and not from_file):
         raise BoxpaintError("Give either --detector, or --detections and perhaps --real-detections.")
     if not isinstance(out, Dataset) and not locate(out).exists():
         raise BoxpaintError(f"{out} does not exist. Name the folder that `generate` wrote.")
@@ -61,9 +62,7 @@ def evaluate(
         if isinstance(real, Dataset) and real.splits and "train" not in real.splits:
             raise BoxpaintError("The detector needs training photos. Give the whole data set, with split=.")
         training, _ = read_for_training(real, images=selection["images"], protocol=selection["protocol"])
-        if not {entry.photo for entry in training.entries}.isdisjoint(
-            entry.photo for entry in photos.entries
-        ):
+        if {entry.photo for entry in training.entries} & {entry.photo for entry in photos.entries}:
             report.notes.append(
                 "The detector trained on some of the real photos, so it scores them too high. Give --split."
             )
@@ -73,18 +72,8 @@ def evaluate(
     from boxpaint.metrics.scoring import Scoring
 
     with tempfile.TemporaryDirectory() as scratch:
-        device = pick_device(options["device"])
-        scoring = Scoring(
-            generated,
-            reference,
-            photos.classes,
-            training_photos,
-            options,
-            device,
-            Path(scratch),
-            on_progress,
-            report,
-        )
+        sets, device = (generated, reference, photos.classes, training_photos), pick_device(options["device"])
+        scoring = Scoring(*sets, options, device, Path(scratch), on_progress, report)
         for metric in chosen:
             METRICS[metric].load(scoring)
         if "is" in chosen and scoring.features.classifier is None:
@@ -111,13 +100,9 @@ def _feasible(
     if {"cas", "ap", "placement"} & set(chosen):
         keys = set(map(label_key, data.classes))
         for sample in pictures.samples:
-            if strange := next(
-                (item.label for item in sample.layout.objects if label_key(item.label) not in keys), None
-            ):
-                raise BoxpaintError(
-                    f"{sample.image_path}: the real data has no class {strange!r}."
-                    f" {suggest(strange, data.classes)}"
-                )
+            for label in (item.label for item in sample.layout.objects if label_key(item.label) not in keys):
+                hint = suggest(label, data.classes)
+                raise BoxpaintError(f"{sample.image_path}: the real data has no class {label!r}. {hint}")
     return chosen
 
 
@@ -129,13 +114,12 @@ def _leave_out(metric: str, reason: str, asked: list[str] | None, notes: list[st
 
 def _protocol(generated: Generated, real: Pictures, data: Dataset, protocol: str | None) -> dict[str, Any]:
     job, pictures = generated.job, generated.pictures
+    layouts = {sample.image_id // job["n"] for sample in pictures.samples} if job else ()
     return {
         "generated": {
             "pictures": len(pictures),
             "planned": job.get("pictures"),
-            "layouts": len({sample.image_id // job["n"] for sample in pictures.samples})
-            if job
-            else len(pictures),
+            "layouts": len(layouts) if job else len(pictures),
             "objects": pictures.objects,
             "size": generated.size and list(generated.size),
             "model": job.get("model"),

@@ -1,4 +1,4 @@
-"""The networks behind FID, KID and the Inception Score."""
+"""The networks behind FID, KID, the Inception Score and CLIP similarity."""
 
 import tempfile
 from collections.abc import Callable, Sequence
@@ -12,7 +12,8 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from boxpaint.models.pretrained import digest_of, fetching, has_hash, read_state, shown_name
+from boxpaint.errors import fetching
+from boxpaint.models.pretrained import digest_of, has_hash, read_state, shown_name
 
 REFERENCE = "reference"
 # The start of the published file's SHA-256. The file's name includes it too.
@@ -89,11 +90,8 @@ def _timm(name: str, device: torch.device) -> FeatureNetwork:
 def _transformers(name: str, device: torch.device) -> FeatureNetwork:
     from transformers import AutoImageProcessor, AutoModel
 
-    network, stated = (
-        AutoModel.from_pretrained(name).eval().to(device),
-        AutoImageProcessor.from_pretrained(name),
-    )
-    side = 224
+    network = AutoModel.from_pretrained(name).eval().to(device)
+    stated, side = AutoImageProcessor.from_pretrained(name), 224
 
     def run(images: Sequence[Image.Image]) -> Tensor:
         pixels = _normalised(images, side, stated.image_mean, stated.image_std, device)
@@ -101,14 +99,7 @@ def _transformers(name: str, device: torch.device) -> FeatureNetwork:
 
     with torch.inference_mode():
         width = run([Image.new("RGB", (side, side))]).shape[1]
-    return FeatureNetwork(
-        shown_name(name),
-        digest_of(network),
-        _resize_note(side),
-        width,
-        run,
-        None,
-    )
+    return FeatureNetwork(shown_name(name), digest_of(network), _resize_note(side), width, run, None)
 
 
 def pixel_tensor(image: Image.Image) -> Tensor:
@@ -120,14 +111,14 @@ def _normalised(
     images: Sequence[Image.Image],
     side: int,
     mean: Sequence[float],
-    spread: Sequence[float],
+    std: Sequence[float],
     device: torch.device,
 ) -> Tensor:
     scaled = [
         F.interpolate(pixel_tensor(image).to(device) / 255, (side, side), mode="bicubic", antialias=True)
         for image in images
     ]
-    shift, scale = (torch.tensor(values, device=device)[:, None, None] for values in (mean, spread))
+    shift, scale = (torch.tensor(values, device=device)[:, None, None] for values in (mean, std))
     return (torch.cat(scaled).clamp(0, 1) - shift) / scale
 
 
@@ -137,3 +128,22 @@ def _resize_note(side: int) -> str:
 
 def _matrix(layer: nn.Linear) -> np.ndarray:
     return layer.weight.detach().cpu().numpy().T
+
+
+class Clip:
+    def __init__(self, name: str, device: torch.device) -> None:
+        from transformers import AutoModel, AutoProcessor
+
+        with fetching(name, "Give --clip a transformers CLIP model: its id or its folder."):
+            self.network = AutoModel.from_pretrained(name).eval().to(device)
+            self.processor = AutoProcessor.from_pretrained(name)
+            self.longest = self.network.config.text_config.max_position_embeddings
+
+    @torch.inference_mode()
+    def __call__(self, image: Image.Image, prompt: str) -> float:
+        """The cosine similarity of the picture and the prompt, from -1 to 1."""
+        inputs = self.processor(
+            text=[prompt], images=[image], return_tensors="pt", truncation=True, max_length=self.longest
+        )
+        output = self.network(**inputs.to(self.network.device))
+        return torch.cosine_similarity(output.image_embeds, output.text_embeds).item()

@@ -9,16 +9,16 @@ from PIL import Image
 from torch import Tensor, nn
 from torchvision import models
 
-from boxpaint.errors import BoxpaintError
+from boxpaint.errors import BoxpaintError, fetching
 from boxpaint.metrics.features import pixel_tensor
-from boxpaint.models.pretrained import fetching, has_hash, read_state
+from boxpaint.models.pretrained import has_hash, read_state
 
 VGG_WEIGHTS = "timm/vgg16.tv_in1k"
 # The start of the SHA-256 of torchvision's file. The file's name includes it too.
 ALEXNET_FILE_HASH = "7be5be79"
 # Each backbone, and the indices of the layers whose activations are compared.
 TRUNKS = {"alex": (models.alexnet, (1, 4, 7, 9, 11)), "vgg": (models.vgg16, (3, 8, 15, 22, 29))}
-MEAN, SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 LEAST_SIDE = 32
 
 
@@ -34,9 +34,8 @@ class Lpips(nn.Module):
                 self.features = build().features
             self.load_state_dict(state, assign=True)
         self.is_reference = name == "alex" or (name != "vgg" and has_hash(Path(name), ALEXNET_FILE_HASH))
-        linear = read_state(
-            Path(str(distribution("lpips").locate_file(f"lpips/weights/v0.1/{self.kind}.pth")))
-        )
+        file = distribution("lpips").locate_file(f"lpips/weights/v0.1/{self.kind}.pth")
+        linear = read_state(Path(str(file)))
         self.linear = nn.ParameterList(
             linear[f"lin{index}.model.1.weight"] for index in range(len(self.taps))
         )
@@ -44,13 +43,9 @@ class Lpips(nn.Module):
     @torch.inference_mode()
     def forward(self, first: Image.Image, second: Image.Image) -> float:
         size = max(first.width, LEAST_SIDE), max(first.height, LEAST_SIDE)
-        x = (
-            torch.cat([pixel_tensor(image.resize(size)) for image in (first, second)]).to(
-                self.linear[0].device
-            )
-            / 255
-        )
-        x = (x - x.new_tensor(MEAN)[:, None, None]) / x.new_tensor(SPREAD)[:, None, None]
+        x = torch.cat([pixel_tensor(image.resize(size)) for image in (first, second)])
+        x = x.to(self.linear[0].device) / 255
+        x = (x - x.new_tensor(MEAN)[:, None, None]) / x.new_tensor(STD)[:, None, None]
         weights, distance = iter(self.linear), 0.0
         for index, layer in enumerate(self.features[: self.taps[-1] + 1]):
             x = layer(x)

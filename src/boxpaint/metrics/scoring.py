@@ -77,7 +77,7 @@ class Scoring:
 
     @cached_property
     def clip(self) -> Callable[[Image.Image, str], float]:
-        from boxpaint.metrics.captions import Clip
+        from boxpaint.metrics.features import Clip
 
         clip = Clip(name := fspath(self.options["clip"]), self.device)
         self._name("clip", shown_name(name), digest_of(clip.network))
@@ -248,10 +248,8 @@ class Scoring:
         )
 
     def _features(self, path: Path, images: Iterable[Image.Image], count: int, name: str) -> DiskArray:
-        rows, waiting = (
-            DiskArray(path, self.features.width),
-            self._tracked(images, count, f"features of {name}"),
-        )
+        rows = DiskArray(path, self.features.width)
+        waiting = self._tracked(images, count, f"features of {name}")
         size = CPU_BATCH_SIZE if self.device.type == "cpu" else GPU_BATCH_SIZE
         batches: Iterator[np.ndarray] = map(self.features, iter(lambda: list(islice(waiting, size)), []))
         return rows if path.exists() and len(rows) == count else rows.write(batches)

@@ -1,4 +1,4 @@
-"""Between pictures and the tensors that a network denoises."""
+"""Converting between pictures and the tensors that a network denoises."""
 
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ import torch
 from PIL import ImageColor
 from torch import Tensor
 
-from boxpaint.errors import BoxpaintError
+from boxpaint.errors import BoxpaintError, fetching
 from boxpaint.models.config import CodecConfig
 
 
@@ -45,7 +45,7 @@ class Codec:
         )
 
     def unscaled(self, sample: Tensor) -> Tensor:
-        """As pixels from -1 to 1, or as the autoencoder's own latents."""
+        """Undoes the normalisation. Gives pixels from -1 to 1, or the autoencoder's own latents."""
         return sample * self.config.spread + self.mean
 
     def to_latents(self, values: Tensor) -> Tensor:
@@ -58,12 +58,8 @@ class Codec:
 def load_autoencoder(name: str | Path) -> Any:
     from diffusers import AutoencoderKL
 
-    try:
+    with fetching(name, "It is not a diffusers AutoencoderKL."):
         autoencoder, report = AutoencoderKL.from_pretrained(str(name), output_loading_info=True)
-    except (OSError, ValueError) as error:
-        raise BoxpaintError(
-            f"{name} is not a diffusers AutoencoderKL: {str(error).splitlines()[0]}"
-        ) from None
     if report["missing_keys"]:
         raise BoxpaintError(f"{name} is not a diffusers AutoencoderKL: it lacks {report['missing_keys'][0]}.")
     autoencoder.enable_slicing()

@@ -30,7 +30,7 @@ def paper_sampling(guidance: float) -> Sampling:
 
 
 class CodecConfig(Record):
-    """The network sees `(value - mean) / spread`, of pixels from -1 to 1 or of an autoencoder's latents."""
+    """The network sees `(value - mean) / spread`, where a value is a pixel from -1 to 1 or a latent."""
 
     mean: tuple[float, ...] = (0,)
     spread: PositiveFloat = 1
@@ -42,9 +42,9 @@ class CodecConfig(Record):
 class ModelConfig(Record):
     format_version: int = MODEL_FORMAT
     network: NetworkConfig
-    # Each label's row in the network's class table.
+    # Each label's class id, which is its row in the network's class table.
     classes: dict[str, int]
-    # "clean" runs on the straight flow, and "noise" on DDPM's schedule.
+    # "clean" predicts x0 on a rectified flow, and "noise" predicts eps on DDPM's schedule.
     prediction: Literal["clean", "noise"]
     codec: CodecConfig = CodecConfig()
     # The default canvas: a typical training photo at the working scale.
@@ -85,7 +85,7 @@ class ModelConfig(Record):
 
     @property
     def stride(self) -> int:
-        """In pixels: each side of the network's canvas is a multiple of this."""
+        """Each side of the network's canvas is a multiple of this many pixels."""
         return self.network.stride * self.codec.factor
 
     @cached_property
@@ -93,5 +93,5 @@ class ModelConfig(Record):
         """From a label's key to the model's spelling of it."""
         return {label_key(label): label for label in self.classes}
 
-    def row(self, label: str) -> int:
+    def class_id(self, label: str) -> int:
         return self.classes[self.labels[label_key(label)]]

@@ -7,20 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from boxpaint.documents import read_document
-from boxpaint.errors import BoxpaintError, suggest
+from boxpaint.errors import BoxpaintError, fetching, suggest
 from boxpaint.keywords import refuse
+from boxpaint.models import files
 from boxpaint.models.config import ModelConfig
-from boxpaint.models.files import (
-    AUTOENCODER_FOLDER,
-    CONFIG_FILE,
-    DEFAULTS_FILE,
-    INDEX_FILE,
-    RUN_MODEL,
-    RUN_SETTINGS,
-    SCENERY_FILE,
-    WEIGHTS_FILE,
-    read_defaults,
-)
 from boxpaint.models.interface import ModelSource
 from boxpaint.models.text import source as text
 from boxpaint.models.trained_source import TrainedSource
@@ -37,10 +27,8 @@ def find_model(model: Any, options: LoadOptions | None = None) -> ModelSource:
     options = options or {}
     is_named = model is None or isinstance(model, str | PathLike)
     found = _find(model, options) if is_named else text.in_memory(model, options)
-    if options.get("vocab") and not (isinstance(found, TrainedSource) and found.stored is None):
-        raise BoxpaintError(
-            f"--vocab is for the authors' .pt checkpoints, and {found.name} is none. Leave it out."
-        )
+    if not (isinstance(found, TrainedSource) and found.stored is None):
+        refuse(options, f"is for the authors' .pt checkpoints, and {found.name} is none", "vocab")
     if isinstance(found, TrainedSource):
         refuse(options, f"is for text-to-image models, and {found.name} reads labels", *text.TEXT_OPTIONS)
     return found
@@ -61,7 +49,7 @@ def find_stored_model(name: str, digest: str, picture: object, options: LoadOpti
         # A text-to-image model's hash is known only once it is loaded, and depends on the precision.
         if not isinstance(found, TrainedSource) or found.digest() == digest:
             return found
-    for file in (INDEX_FILE, WEIGHTS_FILE) if _is_hub_id(name) else ():
+    for file in (files.INDEX_FILE, files.WEIGHTS_FILE) if _is_hub_id(name) else ():
         with suppress(ValueError):
             if isinstance(cached := try_to_load_from_cache(name, file), str):
                 return _in_folder(Path(cached).parent, name, options)
@@ -83,14 +71,12 @@ def _find(model: AnyPath | None, options: LoadOptions) -> ModelSource:
     if path.is_file():
         from boxpaint.models.authors import recognise
 
-        vocab = options.get("vocab")
-        return TrainedSource(path.stem, recognise(path, None, Path(vocab) if vocab else None), path, None)
-    if (path / RUN_SETTINGS).exists() and not (path / RUN_MODEL / CONFIG_FILE).exists():
+        return TrainedSource(path.stem, recognise(path, None, options.get("vocab")), path, None)
+    if (path / files.RUN_SETTINGS).exists() and not (path / files.RUN_MODEL / files.CONFIG_FILE).exists():
         raise BoxpaintError(f"The run {path} has not saved a model yet. Wait for it, or resume it.")
     if path.is_dir():
-        return _in_folder(
-            path / RUN_MODEL if (path / RUN_MODEL).is_dir() else path, path.resolve().name, options
-        )
+        folder = path / files.RUN_MODEL if (path / files.RUN_MODEL).is_dir() else path
+        return _in_folder(folder, path.resolve().name, options)
     if isinstance(model, str) and _is_hub_id(model):
         return _in_folder(_download(model), model, options, model)
     raise BoxpaintError(
@@ -102,7 +88,12 @@ def looks_like_model(name: str) -> bool:
     """Whether a name that may also be a data set is taken for a model."""
     path = Path(name)
     if path.is_dir():
-        marks = WEIGHTS_FILE, INDEX_FILE, RUN_SETTINGS, f"{RUN_MODEL}/{WEIGHTS_FILE}"
+        marks = (
+            files.WEIGHTS_FILE,
+            files.INDEX_FILE,
+            files.RUN_SETTINGS,
+            f"{files.RUN_MODEL}/{files.WEIGHTS_FILE}",
+        )
         return any((path / file).exists() for file in marks)
     return path.suffix.lower() in CHECKPOINT_SUFFIXES or name in _bundled() or _is_hub_id(name)
 
@@ -119,20 +110,20 @@ def _is_hub_id(name: str) -> bool:
 
 
 def _in_folder(folder: Path, name: str, options: LoadOptions, repository: str | None = None) -> ModelSource:
-    if (folder / INDEX_FILE).exists():
+    if (folder / files.INDEX_FILE).exists():
         return text.in_folder(folder, repository or str(folder), name, options)
-    path = folder / CONFIG_FILE
+    path = folder / files.CONFIG_FILE
     data = read_document(path) if path.is_file() else None
     if not isinstance(data, dict) or "format_version" not in data:
         raise BoxpaintError(
-            f"{name} is not a model: {folder} has no {CONFIG_FILE} with a format_version,"
-            f" and no diffusers {INDEX_FILE}."
+            f"{name} is not a model: {folder} has no {files.CONFIG_FILE} with a format_version,"
+            f" and no diffusers {files.INDEX_FILE}."
         )
-    if not (folder / WEIGHTS_FILE).is_file():
-        raise BoxpaintError(f"{folder} has no {WEIGHTS_FILE}. Copy the whole model folder.")
+    if not (folder / files.WEIGHTS_FILE).is_file():
+        raise BoxpaintError(f"{folder} has no {files.WEIGHTS_FILE}. Copy the whole model folder.")
     stored = ModelConfig.checked(data, path)
-    config = stored.changed(sampling=read_defaults(folder).sampling or stored.sampling)
-    return TrainedSource(name, config, folder / WEIGHTS_FILE, stored)
+    config = stored.changed(sampling=files.read_defaults(folder).sampling or stored.sampling)
+    return TrainedSource(name, config, folder / files.WEIGHTS_FILE, stored)
 
 
 def _download(repository: str) -> Path:
@@ -140,17 +131,12 @@ def _download(repository: str) -> Path:
     from huggingface_hub import snapshot_download
 
     wanted = [
-        f"*{CONFIG_FILE}",
-        f"{AUTOENCODER_FOLDER}/*",
-        WEIGHTS_FILE,
-        SCENERY_FILE,
-        INDEX_FILE,
-        DEFAULTS_FILE,
+        f"*{files.CONFIG_FILE}",
+        f"{files.AUTOENCODER_FOLDER}/*",
+        files.WEIGHTS_FILE,
+        files.SCENERY_FILE,
     ]
-    try:
-        return Path(snapshot_download(repository, allow_patterns=wanted))
-    except Exception as error:  # The hub raises those of whichever HTTP library it uses.
-        reason = str(error).partition("\n")[0]
-        raise BoxpaintError(
-            f"No model {repository!r}: it is no folder, and Hugging Face says: {reason}"
-        ) from None
+    with fetching(f"{repository!r} from Hugging Face", "There is no such folder here either."):
+        return Path(
+            snapshot_download(repository, allow_patterns=[*wanted, files.INDEX_FILE, files.DEFAULTS_FILE])
+        )

@@ -20,6 +20,7 @@ from boxpaint.layered.stack import Condition, Content, LayerStack
 from boxpaint.layered.strategies import Fits
 from boxpaint.layout import Layout, label_key
 from boxpaint.models.config import Sampling
+from boxpaint.options import Device, Dtype
 
 if TYPE_CHECKING:
     import torch
@@ -171,9 +172,7 @@ class ModelSource(ABC):
     stored_spec: ModelSpec | None = None
 
     @abstractmethod
-    def load(
-        self, device: "str | torch.device | None", dtype: "str | torch.dtype | None"
-    ) -> tuple[Model, str]:
+    def load(self, device: Device, dtype: Dtype) -> tuple[Model, str]:
         """The model and its hash."""
 
     @abstractmethod

@@ -1,10 +1,8 @@
-"""The weights of the networks that judge pictures: where they come from, and their hashes."""
+"""Helpers for the pretrained networks that score pictures: their cache, their files and their hashes."""
 
 import hashlib
 import os
 import pickle
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -38,18 +36,6 @@ def read_state(path: Path) -> dict[str, Tensor]:
         return dict(torch.load(path, "cpu", weights_only=True))
     except (RuntimeError, ValueError, TypeError, EOFError, pickle.UnpicklingError):
         raise BoxpaintError(f"{path} is cut short, or is not a file of weights. Download it again.") from None
-
-
-@contextmanager
-def fetching(name: object, remedy: str) -> Iterator[None]:
-    """No other network ever takes the place of one that does not load."""
-    try:
-        yield
-    except (BoxpaintError, ModuleNotFoundError):
-        raise
-    except Exception as error:  # Each hub raises those of its own HTTP library.
-        reason = str(error).strip().partition("\n")[0]
-        raise BoxpaintError(f"Could not load {name}: {reason} {remedy}") from None
 
 
 def shown_name(name: str) -> str:

@@ -14,12 +14,12 @@ from boxpaint.diffusion.schedules import FixedLevels, Schedule, schedule_for
 from boxpaint.diffusion.tiling import Tile, Tiled
 from boxpaint.layered.stack import Condition
 from boxpaint.layout import Layout
-from boxpaint.layout.regions import Region
+from boxpaint.layout.label_map import label_map
+from boxpaint.layout.regions import Region, box_array
 from boxpaint.models.codecs import Codec
 from boxpaint.models.config import ModelConfig
 from boxpaint.models.interface import Grid, Model
 from boxpaint.models.layout_spec import LayoutDiffusionSpec
-from boxpaint.models.scenes import Scenes
 from boxpaint.networks.styles import style_of
 from boxpaint.networks.tokens import Frame, Scene, tokenize
 from boxpaint.networks.unet import LayoutEmbedding, LayoutUNet
@@ -27,6 +27,46 @@ from boxpaint.networks.unet import LayoutEmbedding, LayoutUNet
 # A canvas up to this many training windows a side runs whole, and a larger one runs as tiles. A whole canvas
 # keeps one look from edge to edge, but its attention costs the square of its area.
 WINDOWS_PER_TILE = 6
+
+
+class Scenes:
+    """One layout, ready to be cut into the scenes of many regions."""
+
+    def __init__(self, layout: Layout, config: ModelConfig) -> None:
+        self.layout, self.config = layout, config
+        self.class_ids = np.array([config.class_id(item.label) for item in layout.objects], np.int64)
+        self.boxes = box_array(layout)
+        self.has_outline = np.array([item.has_outline for item in layout.objects], bool)
+
+    def of(
+        self,
+        region: Region,
+        pixels: tuple[int, int],
+        kept: np.ndarray | None = None,
+        outlines: bool | np.ndarray = True,
+    ) -> Scene:
+        """The region, drawn at `pixels`, with the `kept` objects: by default, all that show in it.
+
+        `outlines` says, for all of the layout's objects or for each, whether its outline is used.
+        """
+        network = self.config.network
+        if kept is None:
+            width, height = pixels[::-1] if region.transpose else pixels
+            kept = region.visible(self.boxes, (1 / width, 1 / height))
+        objects = [self.layout.objects[index] for index in kept]
+        outlined = (self.has_outline & outlines & network.masks)[kept]
+        size = pixels[0] // self.config.factor, pixels[1] // self.config.factor
+        masks = labels = None
+        if network.label_map:
+            labels = label_map(
+                zip(self.class_ids[kept].tolist(), objects, outlined, strict=True), region, size
+            )
+        elif outlined.any():
+            grid = size[0] // network.patch, size[1] // network.patch
+            masks = np.stack([region.coverage(item, grid) for item in objects]) * outlined[:, None, None]
+        # A fixed camera's small crops cut most objects, and a clipped box would squash the class's template.
+        boxes = region.boxes(self.boxes[kept], clipped=network.scenery is None)
+        return Scene(self.class_ids[kept], boxes, masks, labels)
 
 
 class TrainedModel(Model):
@@ -84,7 +124,7 @@ class TrainedModel(Model):
     def scene_denoiser(
         self, scenes: Sequence[Scene | None], frames: Sequence[Frame], height: int, width: int
     ) -> Denoiser:
-        """For a batch with one sample a scene. The layout is encoded here, once."""
+        """The denoiser for a batch with one sample per scene. The layout is encoded here, once."""
         condition = self.condition(scenes, frames, height, width)
 
         def denoise(x: Tensor, level: NoiseLevel) -> Estimate:

@@ -10,10 +10,9 @@ from boxpaint.models.config import ModelConfig
 from boxpaint.models.files import RUN_MODEL, SCENERY_FILE, SCENERY_TENSOR, as_one_file, tensor_shapes
 from boxpaint.models.interface import Model, ModelSource
 from boxpaint.models.layout_spec import LayoutDiffusionSpec
+from boxpaint.options import Device, Dtype
 
 if TYPE_CHECKING:
-    import torch
-
     from boxpaint.networks.unet import LayoutUNet
 
 
@@ -73,9 +72,7 @@ class TrainedSource(ModelSource):
             weights[SCENERY_TENSOR] = torch.zeros(views, network.channels, height, width)
         return build_network(network, weights, self.weights)
 
-    def load(
-        self, device: "str | torch.device | None", dtype: "str | torch.dtype | None"
-    ) -> tuple[Model, str]:
+    def load(self, device: Device, dtype: Dtype) -> tuple[Model, str]:
         from boxpaint.devices import pick_device, pick_dtype
         from boxpaint.models.codecs import Codec
         from boxpaint.models.trained import TrainedModel

@@ -45,7 +45,7 @@ def shape_mismatch(found: Mapping[str, Tensor], wanted: Mapping[str, tuple[int, 
 
 
 def empty_network(config: NetworkConfig) -> LayoutUNet:
-    """Shapes without memory."""
+    """A network whose tensors have shapes, but take no memory."""
     with torch.device("meta"):
         return LayoutUNet(config)
 

@@ -50,7 +50,7 @@ class LayoutFusion(nn.Module):
         self.summary = nn.Linear(width, 4 * config.width)
 
     def forward(self, tokens: Tokens) -> FusedLayout:
-        classes, boxes = self.class_table(tokens.rows), self.embed_boxes(tokens.boxes)
+        classes, boxes = self.class_table(tokens.class_ids), self.embed_boxes(tokens.boxes)
         x = classes + boxes
         for block in self.blocks:
             x = block(x, tokens.used[:, None, None] if self.masked else None)

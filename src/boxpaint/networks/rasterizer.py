@@ -24,24 +24,24 @@ class LayoutRasterizer(nn.Module):
 
     def forward(self, tokens: Tokens, height: int, width: int) -> Tensor:
         """Returns (batch, channels, height, width), which is added to the output of the UNet's stem."""
-        rows, boxes = tokens.rows[:, 1:], tokens.boxes[:, 1:]
+        class_ids, boxes = tokens.class_ids[:, 1:], tokens.boxes[:, 1:]
         across = mean_waves(boxes[..., 0], boxes[..., 2], width)
         down = mean_waves(boxes[..., 1], boxes[..., 3], height)
-        templates = self.templates(rows).unflatten(-1, (WAVES, WAVES, -1))
+        templates = self.templates(class_ids).unflatten(-1, (WAVES, WAVES, -1))
         strips = torch.einsum("bnjw,bnijc->bniwc", across, templates)
-        paint = torch.einsum("bnih,bniwc->bhwc", down, strips)
+        raster = torch.einsum("bnih,bniwc->bhwc", down, strips)
         if tokens.masks is not None:
             inside = tokens.masks[:, 1:]
             box = down[:, :, 0, :, None] * across[:, :, 0, None, :]
             outside = (box - inside) * inside.flatten(2).any(-1)[..., None, None]
-            colors = self.mask_colors(rows).unflatten(-1, (2, -1))
-            paint = paint + torch.einsum("bnkhw,bnkc->bhwc", torch.stack([inside, outside], dim=2), colors)
-        paint = paint.permute(0, 3, 1, 2)
+            colors = self.mask_colors(class_ids).unflatten(-1, (2, -1))
+            raster = raster + torch.einsum("bnkhw,bnkc->bhwc", torch.stack([inside, outside], dim=2), colors)
+        raster = raster.permute(0, 3, 1, 2)
         if tokens.label_maps is not None:
-            bits = 2 ** torch.arange(PLANES, dtype=torch.int32, device=paint.device)
-            planes = (tokens.label_maps[..., None] & bits).bool().to(paint.dtype)
-            paint = paint + self.stem(planes.permute(0, 3, 1, 2))
-        return paint
+            bits = 2 ** torch.arange(PLANES, dtype=torch.int32, device=raster.device)
+            planes = (tokens.label_maps[..., None] & bits).bool().to(raster.dtype)
+            raster = raster + self.stem(planes.permute(0, 3, 1, 2))
+        return raster
 
 
 def mean_waves(start: Tensor, end: Tensor, cells: int) -> Tensor:

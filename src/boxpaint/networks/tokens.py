@@ -15,7 +15,7 @@ from boxpaint.networks.config import NetworkConfig
 class Scene:
     """The objects of a layout that lie in one window: a crop, a tile or the whole canvas."""
 
-    rows: np.ndarray  # (objects,) rows of the class table
+    class_ids: np.ndarray  # (objects,) rows of the class table
     boxes: np.ndarray  # (objects, 4) x0, y0, x1, y1 in fractions of the window
     masks: np.ndarray | None = None  # (objects, height, width) coverage of each patch; all 0 for a plain box
     label_map: np.ndarray | None = None  # (height, width) at the network's input
@@ -31,7 +31,7 @@ class Frame(NamedTuple):
 class Tokens(NamedTuple):
     """Slot 0 is the whole image, objects follow, and the rest is padding."""
 
-    rows: Tensor  # (batch, slots)
+    class_ids: Tensor  # (batch, slots)
     boxes: Tensor  # (batch, slots, 4)
     used: Tensor  # (batch, slots), False on padding
     masks: Tensor | None  # (batch, slots, height, width)
@@ -48,20 +48,20 @@ def tokenize(scenes: Sequence[Scene | None], config: NetworkConfig, frames: Sequ
 
     For the published networks, that is the same as a scene without objects.
     """
-    slots = config.slots or 1 + max(len(scene.rows) if scene else 0 for scene in scenes)
+    slots = config.slots or 1 + max(len(scene.class_ids) if scene else 0 for scene in scenes)
     padding_row = config.class_rows - 1
-    rows = np.full((len(scenes), slots), padding_row, np.int64)
+    class_ids = np.full((len(scenes), slots), padding_row, np.int64)
     boxes = np.zeros((len(scenes), slots, 4), np.float32)
     used = np.zeros((len(scenes), slots), bool)
     masks = label_maps = None
-    rows[:, 0], boxes[:, 0], used[:, 0] = 0, (0, 0, 1, 1), True
+    class_ids[:, 0], boxes[:, 0], used[:, 0] = 0, (0, 0, 1, 1), True
     for index, scene in enumerate(scenes):
         if scene is None:
             if config.slots is None:
-                rows[index, 0] = padding_row  # Padding is masked, so its row can serve as the null token.
+                class_ids[index, 0] = padding_row  # Padding is masked, so its row can be the null token.
             continue
-        objects = index, slice(1, 1 + len(scene.rows))
-        rows[objects], boxes[objects], used[objects] = scene.rows, scene.boxes, True
+        objects = index, slice(1, 1 + len(scene.class_ids))
+        class_ids[objects], boxes[objects], used[objects] = scene.class_ids, scene.boxes, True
         if scene.masks is not None:
             if masks is None:
                 masks = np.zeros((len(scenes), slots, *scene.masks.shape[1:]), np.float32)
@@ -72,7 +72,7 @@ def tokenize(scenes: Sequence[Scene | None], config: NetworkConfig, frames: Sequ
             label_maps[index] = scene.label_map
     affines, views = zip(*(frames or [Frame()] * len(scenes)), strict=True)
     return Tokens(
-        torch.from_numpy(rows),
+        torch.from_numpy(class_ids),
         torch.from_numpy(boxes),
         torch.from_numpy(used),
         None if masks is None else torch.from_numpy(masks),

@@ -22,7 +22,7 @@ class LayoutEmbedding(NamedTuple):
     """Everything that depends on the layout alone, computed once for all steps."""
 
     summary: Tensor
-    paint: Tensor | None
+    raster: Tensor | None
     scenery: Tensor | None
     attention: list[LayoutTerms]
 
@@ -89,12 +89,12 @@ class LayoutUNet(nn.Module):
         layout = self.fusion(tokens)
         factors = {layer.factor for layer in self.attentions}
         patches = {factor: self.fusion.embed_patches(height // factor, width // factor) for factor in factors}
-        paint = self.painter(tokens, height, width) if self.painter else None
+        raster = self.painter(tokens, height, width) if self.painter else None
         if self.scenery:
-            paint = self.scenery(scenery) + (0 if paint is None else paint)
+            raster = self.scenery(scenery) + (0 if raster is None else raster)
         return LayoutEmbedding(
             self.fusion.summary(layout.tokens[:, 0]) + (self.styles(tokens.views) if self.styles else 0),
-            paint,
+            raster,
             scenery,
             [layer.layout_terms(layout, tokens.used, patches[layer.factor]) for layer in self.attentions],
         )
@@ -115,8 +115,8 @@ class LayoutUNet(nn.Module):
             return h
 
         h = self.stem(F.pixel_unshuffle(x, self.config.patch).contiguous(memory_format=torch.channels_last))
-        if condition.paint is not None:
-            h = h + condition.paint
+        if condition.raster is not None:
+            h = h + condition.raster
         skips = [h]
         for stage in self.down:
             skips.append(run(stage, skips[-1]))

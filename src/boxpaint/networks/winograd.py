@@ -87,10 +87,8 @@ def _convolve(x: Tensor, affine: Affine | None, kernel: Tensor, bias: Tensor, on
             spectra = torch.bmm(to_patch.expand(len(patches), -1, -1), patches)
             products = torch.bmm(spectra.transpose(0, 1), kernel).transpose(0, 1)
             tiles = torch.bmm(to_tile.expand(len(patches), -1, -1), products)
-            tiles, strip = (
-                tiles.view(-1, across, TILE, TILE, outputs).transpose(1, 2),
-                out[sample, top:bottom],
-            )
+            tiles = tiles.view(-1, across, TILE, TILE, outputs).transpose(1, 2)
+            strip = out[sample, top:bottom]
             torch.add(tiles, bias, out=strip.view(tiles.shape))
             if onto is not None:
                 strip += onto[sample, :, top:bottom].permute(1, 2, 0)

@@ -147,7 +147,7 @@ class GenerationPlan:
         return describe(one for number in self.numbers for one in self.shown(self._layout(number)).unlabelled)
 
     def settings(self) -> dict[str, Any]:
-        """As pictures and manifests record them."""
+        """The settings, as pictures and manifests record them."""
         sampling = self.sampling.model_dump(mode="json")
         return {"seed": self.options["seed"], **sampling, **self.layering.model_dump()}
 

@@ -40,7 +40,7 @@ class Labels(NamedTuple):
 
 
 def hidden_objects(layout: Layout, spec: ModelSpec, layering: Layering) -> set[int]:
-    """At equal `z`, only an object with its own layer can be hidden. The network arranges the others."""
+    """The indices of hidden objects. At equal `z`, only an object with its own layer can be hidden."""
 
     def has_layer(item: LayoutObject) -> bool:
         return spec.layer_per_object or (item.has_outline and not spec.takes_masks)

@@ -15,7 +15,7 @@ CONFIRMING_SCORE, EXTRA_SCORE = 0.3, 0.6
 
 
 class Checked(NamedTuple):
-    # With tightened boxes.
+    # The layout, with its boxes tightened.
     layout: Layout
     missing: list[str]
     extra: list[str]
@@ -42,9 +42,8 @@ def check_labels(
         )
         extra = match(seen, extra).extra
     tight = {(one.item.label, one.item.box): _tightened(one.item, one.found) for one in judged if one.found}
-    objects = tuple(tight.get((item.label, item.box), item) for item in layout.objects)
     return Checked(
-        layout.model_copy(update={"objects": objects}),
+        layout.with_objects(tight.get((item.label, item.box), item) for item in layout.objects),
         [one.item.label for one in judged if one.found is None],
         [found.label for found in extra],
     )

@@ -19,7 +19,7 @@ from boxpaint.datasets.writers import as_indices, write_coco, write_voc, write_y
 from boxpaint.documents import yaml_text
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import replacing, write_whole
-from boxpaint.jobs.manifests import Manifest, read_manifest
+from boxpaint.jobs.folders import Manifest, read_manifest
 from boxpaint.jobs.output_folder import ANNOTATIONS, NUMBER, PREVIEW, OutputFolder
 from boxpaint.jobs.picture_folder import PREVIEW_PICTURES, write_preview
 from boxpaint.layout import Layout
@@ -43,7 +43,7 @@ class Receipt(msgspec.Struct):
     layout: dict[str, Any]
     # For each attempt that was dropped, its faults' labels.
     dropped: list[dict[str, list[str]]]
-    # The training photo that was painted into, by its place in the data.
+    # The training photo that was drawn into, by its place in the data.
     photo: int | None = None
 
 
@@ -68,7 +68,7 @@ class SynthFolder(OutputFolder):
         self.format, self.photos, self.held_out = format, photos, held_out
 
     def class_ids(self) -> dict[str, int]:
-        """As the label files have them."""
+        """The class ids that the label files use."""
         return dict(as_indices(self.photos.classes) if self.format == "yolo" else self.photos.classes)
 
     def manifest(self) -> Manifest | None:
@@ -224,7 +224,7 @@ def _is_old(manifest: Manifest) -> bool:
 
 
 def _folders(format: str, kind: str) -> tuple[str, str]:
-    """Of the pictures and of their label files. Trainers read all of `images/`, so `val` lies outside it."""
+    """The folders of pictures and of label files. Trainers read all of `images/`, so `val` is outside."""
     if format == "voc":
         return "JPEGImages", "Annotations"
     return ("val/images", "val/labels") if kind == "val" else ("images", "labels")

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 from boxpaint.datasets import Data, Dataset, read_for_training
 from boxpaint.errors import BoxpaintError
-from boxpaint.jobs.manifests import Manifest
+from boxpaint.jobs.folders import Manifest
 from boxpaint.jobs.runner import Job, run_job
 from boxpaint.keywords import OnProgress, ignore_progress, keywords, select
 from boxpaint.layout import Layout
@@ -21,7 +21,7 @@ from boxpaint.sampling.visibility import describe
 from boxpaint.synthesis.folder import MANIFEST, SYNTH_FORMAT, SynthFolder
 from boxpaint.synthesis.layouts import LayoutSampler
 from boxpaint.synthesis.synthesizer import ATTEMPT_STRIDE, Synthesizer, SyntheticPicture
-from boxpaint.training.survey import data_digest
+from boxpaint.training.dataset_stats import data_digest
 
 
 @dataclass(frozen=True)
@@ -164,11 +164,8 @@ class _Synthesis(Job[SyntheticPicture]):
             for attempt in receipt.dropped:
                 for kind, labels in attempt.items():
                     faults[kind].update(set(labels))
-        notes = [
-            *self.photos.problems,
-            *self.folder.notes(),
-            *describe(chain(*self.synthesizer.unlabelled.values())),
-        ]
+        unlabelled = describe(chain(*self.synthesizer.unlabelled.values()))
+        notes = [*self.photos.problems, *self.folder.notes(), *unlabelled]
         if not self.held_out:
             notes.append("The data has no photos to hold out, so the new data set has no val split.")
         by_kind = {kind: dict(counts.most_common()) for kind, counts in faults.items()}

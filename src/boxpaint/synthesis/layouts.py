@@ -14,7 +14,7 @@ from boxpaint.layout.moving import carried
 from boxpaint.layout.regions import areas, box_array, shared_areas
 
 SIMILAR_PHOTOS, CANDIDATES = 24, 96
-# As shares of an object's sides.
+# How much a borrowed object is moved and resized, as shares of its sides.
 SHIFT, STRETCH = 0.15, 0.06
 # An object may overlap others this much more than the one that it replaces.
 OVERLAP_SLACK = 0.05

@@ -22,9 +22,6 @@ if TYPE_CHECKING:
     from boxpaint.detection.detectors import Detector
     from boxpaint.pipeline import Pipeline
 
-if TYPE_CHECKING:
-    pass
-
 # Attempt `a` at picture `k` is numbered `k + a * ATTEMPT_STRIDE`, for its layout and its noise.
 ATTEMPT_STRIDE, MOST_ATTEMPTS = 2**32, 60
 TRIED_LAYOUTS = 16

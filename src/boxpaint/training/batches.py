@@ -1,4 +1,4 @@
-"""The order of the data, which resumes from the step alone."""
+"""The batches of a run. Each depends only on its step, so a run resumes with the same data."""
 
 import pickle
 from collections.abc import Callable, Generator, Sequence
@@ -17,7 +17,7 @@ from torch.utils.data import DataLoader, Dataset
 from boxpaint.seeding import Purpose, stream
 
 Example = TypeVar("Example")
-# From a photo's index, the example's position in the whole run, and its own random stream.
+# Makes an example from a photo's index, the example's position in the run, and its own random stream.
 MakeExample = Callable[[int, int, np.random.Generator], Example]
 
 
@@ -43,7 +43,7 @@ class Batches(Dataset, Generic[Example]):
         return examples
 
     def starting_at(self, step: int, workers: int) -> Generator[list[Example]]:
-        """Close it when done, which ends the workers."""
+        """The batches from this step on. Close the generator when done, to end the workers."""
         if not workers:
             yield from self._from_a_thread(step)
             return
@@ -61,7 +61,7 @@ class Batches(Dataset, Generic[Example]):
             yield pickle.loads(packed.numpy())
 
     def _from_a_thread(self, first: int) -> Generator[list[Example]]:
-        """One step ahead. Pillow and PyTorch both let go of the interpreter while they work."""
+        """Prepares the next batch meanwhile. That works because Pillow and PyTorch release the GIL."""
         with ThreadPoolExecutor(1) as thread:
             coming = thread.submit(self.__getitem__, first)
             for step in count(first + 1):
@@ -75,7 +75,7 @@ def _shuffled(photos: int, seed: int, epoch: int) -> np.ndarray:
 
 
 def _packed(examples: object) -> Tensor:
-    """One tensor travels through shared memory, where arrays would squeeze through a pipe."""
+    """The examples as one tensor, which goes through shared memory. Arrays would take a slow pipe."""
     return torch.frombuffer(bytearray(pickle.dumps(examples, 5)), dtype=torch.uint8)
 
 

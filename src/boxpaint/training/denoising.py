@@ -69,7 +69,7 @@ class DenoisingLoss:
         losses, codec = self.settings.losses, self.model.codec
         random = stream(self.settings.optimisation.seed, Purpose.SHIFT, step)
         shift = random.integers(-MAX_SHIFT, MAX_SHIFT, 2).tolist()
-        layouts = tokens._replace(rows=tokens.rows[: len(drawn)], boxes=tokens.boxes[: len(drawn)])
+        layouts = tokens._replace(class_ids=tokens.class_ids[: len(drawn)], boxes=tokens.boxes[: len(drawn)])
         terms = self.features(codec.unscaled(drawn), codec.unscaled(clean), layouts, shift)
         fade = min(1, (step - losses.start_step) / FADE_IN_STEPS)
         perceptual = losses.perceptual * terms.perceptual[rollouts:].sum()

@@ -50,7 +50,7 @@ class DistillationLoss:
             paired = teacher.scene_denoiser(scenes + [None] * len(x), 2 * frames, *x.shape[2:])
         teach = Guided(conditional, paired, sampling.guidance, sampling.guided_range)
 
-        losses, weights = [], _attention_to_objects(scenes, *x.shape[2:]).to(x.device)
+        losses, weights = [], _object_weights(scenes, *x.shape[2:]).to(x.device)
         for stretch, following in pairwise([*self.stretches, []]):
             now, to = schedule.at(stretch[0]), schedule.at(following[0]) if following else CLEAN
             with torch.no_grad():
@@ -64,8 +64,8 @@ class DistillationLoss:
         return torch.stack(losses).mean()
 
 
-def _attention_to_objects(scenes: Sequence[Scene | None], height: int, width: int) -> Tensor:
-    """Weights for each cell. By plain squared error, a student would let small objects fade."""
+def _object_weights(scenes: Sequence[Scene | None], height: int, width: int) -> Tensor:
+    """Loss weights for each cell. Without them, a student would let small objects fade."""
     weights = np.ones((len(scenes), 1, height, width), np.float32)
     for cells, scene in zip(weights, scenes, strict=True):
         for box in scene.boxes.clip(0, 1) if scene else ():

@@ -10,17 +10,16 @@ from torch import Tensor
 
 from boxpaint.datasets import Dataset
 from boxpaint.diffusion.schedules import StraightFlow
-from boxpaint.models.scenes import Scenes
-from boxpaint.models.trained import TrainedModel
+from boxpaint.models.trained import Scenes, TrainedModel
 from boxpaint.networks.styles import colour_statistics, fit_splits, style_of
 from boxpaint.networks.tokens import Frame, Scene
 from boxpaint.seeding import Purpose, stream
 from boxpaint.training.augmentation import centred_in, crop_shapes, moved_onto_object, paper_crop, scaled_crop
+from boxpaint.training.dataset_stats import spread_over
 from boxpaint.training.objectives import CleanPrediction, HybridLoss, Objective
 from boxpaint.training.photos import Photos
 from boxpaint.training.scenery import CameraViews
 from boxpaint.training.settings import RunSettings
-from boxpaint.training.survey import spread_over
 
 # The paper's crops take as little as 30% of a side.
 PAPER_ZOOM = 1 / 0.3
@@ -91,7 +90,7 @@ class Examples:
             zoom, turning = (augmentation.min_zoom, augmentation.max_zoom), augmentation.any_orientation
             region = scaled_crop(image.size, self.settings.size, shape, zoom, turning, crop_random)
             if augmentation.on_objects and layout.objects and crop_random.random() < augmentation.on_objects:
-                region = moved_onto_object(region, scenes.boxes, scenes.rows, crop_random)
+                region = moved_onto_object(region, scenes.boxes, scenes.class_ids, crop_random)
         else:
             region = paper_crop(image.size, crop_random)
             kept = random.permutation(centred_in(region, scenes.boxes))[: model.network.max_objects]

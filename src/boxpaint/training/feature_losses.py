@@ -119,7 +119,7 @@ class FeatureLosses:
         """`drawn` and `photos` run from -1 to 1. `shift` moves both right and down by that many pixels."""
         height, width = drawn.shape[2:]
         boxes = tokens.boxes + torch.tensor(2 * [shift[0] / width, shift[1] / height]).to(drawn.device)
-        coverage = class_coverage(tokens.rows, boxes, self.class_rows, height // 4, width // 4)
+        coverage = class_coverage(tokens.class_ids, boxes, self.class_rows, height // 4, width // 4)
         maps = torch.cat([coverage, class_balance(coverage, self.settings.object_weight)], dim=1)
         with torch.no_grad():
             reals = self._features(photos, shift)
@@ -148,11 +148,11 @@ def _stage_terms(head: nn.Module, fake: Tensor, real: Tensor, coverage: Tensor, 
     return (torch.stack([distance, fooled, hinge]) * weights).mean((2, 3))
 
 
-def class_coverage(rows: Tensor, boxes: Tensor, class_rows: int, height: int, width: int) -> Tensor:
+def class_coverage(class_ids: Tensor, boxes: Tensor, class_rows: int, height: int, width: int) -> Tensor:
     """(batch, class rows, height, width): how much of each cell a class's boxes cover. Row 0 covers all."""
     across = mean_waves(boxes[..., 0], boxes[..., 2], width)[:, :, 0]
     down = mean_waves(boxes[..., 1], boxes[..., 3], height)[:, :, 0]
-    members = rows[..., None] == torch.arange(class_rows, device=rows.device)
+    members = class_ids[..., None] == torch.arange(class_rows, device=class_ids.device)
     coverage = torch.einsum("bnch,bnw->bchw", members[..., None] * down[:, :, None], across).float()
     coverage[:, 0] = 1
     return coverage.clamp(max=1)

@@ -26,9 +26,9 @@ class Task(Generic[Example]):
     network: nn.Module
     photos: int
     make_example: MakeExample[Example]
-    # The mean over the examples.
+    # Gives the mean loss of the examples.
     loss: Callable[[Sequence[Example]], Tensor]
-    # It learns from the same backward pass, by an optimiser of its own, and is no part of the model.
+    # An adversarial loss's network. It has its own optimiser, and is not saved in the model.
     discriminator: nn.Module | None = None
     # The names of the network's input and output layers. Muon is for hidden layers, so AdamW trains these.
     outer_layers: Collection[str] = ()
@@ -123,16 +123,16 @@ class Trainer(Generic[Example]):
         weights = [weight for weight in self.trained.parameters() if weight.requires_grad]
         gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
         processes = self.machine.share[1]
-        facts = torch.tensor([loss, elapsed / processes, self.stop_requested])
+        stats = torch.tensor([loss, elapsed / processes, self.stop_requested])
         if processes > 1:
-            flat = torch.cat([*(gradient.flatten() for gradient in gradients), facts.to(self.machine.device)])
+            flat = torch.cat([*(gradient.flatten() for gradient in gradients), stats.to(self.machine.device)])
             torch.distributed.all_reduce(flat)
-            *sums, facts = flat.split([*(weight.numel() for weight in weights), len(facts)])
+            *sums, stats = flat.split([*(weight.numel() for weight in weights), len(stats)])
             for gradient, total in zip(gradients, sums, strict=True):
                 gradient.copy_(total.view(gradient.shape))
         for weight, gradient in zip(weights, gradients, strict=True):
             weight.grad = gradient
-        loss, elapsed, stop = facts.tolist()
+        loss, elapsed, stop = stats.tolist()
         return loss, elapsed, stop > 0
 
     @torch.no_grad()

@@ -22,11 +22,7 @@ class Machine:
 
 
 def set_up_machine(options: RunOptions, log_folder: Path | None = None) -> tuple[Machine, Accelerator]:
-    place, tracker, workers = (
-        pick_device(options.get("device")),
-        options.get("tracker"),
-        options.get("workers"),
-    )
+    place, tracker = pick_device(options.get("device")), options.get("tracker")
     try:
         accelerator = Accelerator(cpu=place.type == "cpu", log_with=tracker, project_dir=log_folder)
     except ValueError as error:
@@ -35,13 +31,13 @@ def set_up_machine(options: RunOptions, log_folder: Path | None = None) -> tuple
         raise BoxpaintError(f"The tracker {tracker} is not installed. Install its package, or leave it out.")
     launched_with = {"bf16": "bfloat16", "fp16": "float16"}.get(accelerator.mixed_precision)
     precision = pick_dtype(options.get("dtype") or launched_with or fastest_dtype(place))
-    workers = _usual_workers(place) if workers is None else workers
+    workers = _usual_workers(place) if (asked := options.get("workers")) is None else asked
     share = accelerator.process_index, accelerator.num_processes
     return Machine(place, precision, options.get("micro_batch"), workers, share), accelerator
 
 
 def lone_machine(device: torch.device) -> Machine:
-    """For a network that this process trains by itself, whatever launched it."""
+    """For a network that this process trains alone, even if it is one of several in a launch."""
     return Machine(device, fastest_dtype(device), None, _usual_workers(device))
 
 

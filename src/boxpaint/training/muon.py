@@ -33,10 +33,8 @@ class Muon(torch.optim.Optimizer):
         for weight in weights:
             if not self.state[weight]:
                 self.state[weight]["average"] = torch.zeros_like(weight)
-        averages, gradients = (
-            [self.state[weight]["average"] for weight in weights],
-            [weight.grad for weight in weights if weight.grad is not None],
-        )
+        averages = [self.state[weight]["average"] for weight in weights]
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
         torch._foreach_lerp_(averages, gradients, 1 - group["momentum"])
         # With input channels last, flattening a channels-last kernel copies nothing.
         updates = torch.stack(

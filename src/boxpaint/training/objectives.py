@@ -2,7 +2,6 @@
 
 import math
 from statistics import NormalDist
-from typing import Protocol
 
 import numpy as np
 import torch
@@ -11,23 +10,16 @@ from torch import Tensor
 from boxpaint.diffusion.schedules import TIME_SCALE, LinearBetas, StraightFlow
 
 
-class Objective(Protocol):
-    def time_at(self, quantile: float) -> float:
-        """The model time below which this share of the training examples lie."""
-
-    def noisy(self, x0: Tensor, noise: Tensor, time: Tensor) -> Tensor: ...
-
-    def error(self, output: Tensor, x0: Tensor, noise: Tensor, time: Tensor) -> Tensor:
-        """Of the network's raw output for the noisy sample."""
-
-
 class CleanPrediction:
+    """Flow matching, with a network that predicts x0."""
+
     # The weight is that of flow matching, 1 / t², but stops growing below this t.
     WEIGHT_FLOOR = 0.2
     # How the logit of t is spread in training.
     LOGITS = NormalDist(1.2, 1.7)
 
     def time_at(self, quantile: float) -> float:
+        """The model time below which this share of the training examples lie."""
         return StraightFlow().at(-self.LOGITS.inv_cdf(min(max(quantile, 1e-9), 1 - 1e-9))).time
 
     def noisy(self, x0: Tensor, noise: Tensor, time: Tensor) -> Tensor:
@@ -78,7 +70,7 @@ class HybridLoss:
         if not variance:
             return squared_error, torch.zeros_like(squared_error)
         log_variance = log_posterior.lerp(log_beta, (variance[0] + 1) / 2)
-        # The true mean less the model's. At step 0 the true mean is the clean image itself.
+        # The true mean minus the model's. At step 0 the true mean is the clean image itself.
         miss = mean_gain * (predicted.detach() - noise)
         log_ratio = log_variance - log_posterior
         divergence = (log_ratio + torch.expm1(-log_ratio) + miss.square() * torch.exp(-log_variance)) / 2
@@ -86,8 +78,11 @@ class HybridLoss:
         return squared_error, torch.where(time == 0, _mean(surprise), _mean(divergence)) / math.log(2)
 
 
+Objective = CleanPrediction | HybridLoss
+
+
 def _log_bin_probability(x0: Tensor, miss: Tensor, log_variance: Tensor) -> Tensor:
-    """Of each value's grey level under a Gaussian. The darkest and brightest levels are open-ended."""
+    """The log-probability of each grey level under a Gaussian. The first and last bins are open-ended."""
 
     def below(edge: Tensor) -> Tensor:
         z = edge * torch.exp(-log_variance / 2)

@@ -5,10 +5,10 @@ import zlib
 from pathlib import Path
 
 from boxpaint.datasets import Dataset
-from boxpaint.jobs.manifests import read_manifest, write_manifest
+from boxpaint.jobs.folders import read_manifest, write_manifest
 from boxpaint.layout import label_key
+from boxpaint.training.dataset_stats import DIGEST_PREFIX, data_digest
 from boxpaint.training.run_folder import RunFolder
-from boxpaint.training.survey import DIGEST_PREFIX, data_digest
 
 
 def old_digest(dataset: Dataset) -> str:

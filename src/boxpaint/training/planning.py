@@ -7,11 +7,11 @@ from boxpaint.errors import BoxpaintError
 from boxpaint.models.config import Recipe
 from boxpaint.models.published import PUBLISHED
 from boxpaint.models.trained_source import TrainedSource
+from boxpaint.training.dataset_stats import data_digest, dataset_stats
 from boxpaint.training.optimisation import Budget
 from boxpaint.training.recipes import default, paper, student
 from boxpaint.training.recipes.inputs import RecipeInputs
 from boxpaint.training.settings import Request, RunSettings
-from boxpaint.training.survey import data_digest, survey
 
 DEFAULT_MINUTES = 30
 
@@ -19,23 +19,23 @@ DEFAULT_MINUTES = 30
 def plan(
     request: Request, data: Dataset, init: TrainedSource | None, budget: Budget | None, device: torch.device
 ) -> RunSettings:
-    facts = survey(data)
-    if not facts.object_sides:
+    stats = dataset_stats(data)
+    if not stats.object_sides:
         raise BoxpaintError("The training photos have no objects. Check the labels with `boxpaint inspect`.")
     recipe, budget = _recipe(request, init), budget or _default_budget(request)
-    brief = RecipeInputs(request, data, facts, init.config if init else None, budget, device)
+    inputs = RecipeInputs(request, data, stats, init.config if init else None, budget, device)
     if (request.passes or recipe == "paper") and request.losses not in ({}, {"feature_networks": []}):
         raise BoxpaintError("losses: these belong to `train` with the default recipe. Leave them out.")
     if request.passes:
-        draft = student.draft(brief, request.passes)
+        config = student.configure(inputs, request.passes)
     else:
-        draft = paper.draft(brief) if recipe == "paper" else default.draft(brief)
+        config = paper.configure(inputs) if recipe == "paper" else default.configure(inputs)
     return RunSettings(
-        **draft._asdict(),
+        **config._asdict(),
         budget=budget,
         recipe=recipe,
         preset=request.preset,
-        autoencoder=request.autoencoder or draft.model.codec.autoencoder,
+        autoencoder=request.autoencoder or config.model.codec.autoencoder,
         init=init.digest() if init else None,
         passes=request.passes,
         photos=len(data),
@@ -44,7 +44,7 @@ def plan(
 
 
 def _default_budget(request: Request) -> Budget:
-    """The paper's own length for a preset of its Table 4."""
+    """A preset from the paper's Table 4 trains for as many steps as the paper did."""
     published = PUBLISHED.get(request.preset or "")
     return Budget(steps=published.steps) if published and published.steps else Budget(minutes=DEFAULT_MINUTES)
 

@@ -13,22 +13,22 @@ from typing import Any, Unpack
 from boxpaint.datasets import Data, Dataset, read_for_training
 from boxpaint.errors import BoxpaintError
 from boxpaint.jobs.folders import check_outside, locked
-from boxpaint.keywords import OnProgress, ignore_progress, keywords, select
+from boxpaint.keywords import keywords, select
 from boxpaint.models.codecs import Codec
 from boxpaint.models.files import AUTOENCODER_FOLDER, RUN_MODEL
 from boxpaint.models.folder import find_trained_model
 from boxpaint.models.trained_source import TrainedSource
 from boxpaint.options import AnyPath, DataOptions, DistillOptions, RecipeOptions, RunOptions, TrainOptions
+from boxpaint.training.dataset_stats import data_digest
 from boxpaint.training.feature_losses import load_timm
-from boxpaint.training.keeper import Keeper
 from boxpaint.training.loop import Trainer
 from boxpaint.training.machine import Machine, set_up_machine
+from boxpaint.training.monitor import TrainingMonitor
 from boxpaint.training.old_runs import upgrade_run
 from boxpaint.training.optimisation import Budget
 from boxpaint.training.planning import plan
 from boxpaint.training.run_folder import LATENTS, SAMPLES, RunFolder, changes
 from boxpaint.training.settings import Request, RunSettings, make_request
-from boxpaint.training.survey import data_digest
 from boxpaint.training.tasks import ema_model, make_task
 from boxpaint.training.verdict import Verdict
 
@@ -62,14 +62,12 @@ class Report:
     verdict: Verdict | None = None
 
 
+OnReport = Callable[[Report], None]
+
+
 @keywords
 def train(
-    data: Data,
-    out: AnyPath,
-    *,
-    on_report: Callable[[Report], None] | None = None,
-    on_progress: OnProgress = ignore_progress,
-    **options: Unpack[TrainOptions],
+    data: Data, out: AnyPath, *, on_report: OnReport | None = None, **options: Unpack[TrainOptions]
 ) -> Report:
     """Trains a model on annotated photos. The same call again resumes, and a larger budget extends the run.
 
@@ -82,10 +80,9 @@ def train(
     Args:
         data: A data set, or its folder or annotation file. Its val split is held out, or else a tenth of it.
         out: The run's folder.
-        on_report: Called after each step with a `Report`.
-        on_progress: Called after each step with the share of the budget that is used, and a few words.
+        on_report: Called after each step with a `Report`, which has the progress and the loss.
     """
-    return _run(data, Path(out), options, select(RecipeOptions, options), on_report, on_progress)
+    return _run(data, Path(out), options, select(RecipeOptions, options), on_report)
 
 
 @keywords
@@ -94,8 +91,7 @@ def distill(
     data: Data,
     out: AnyPath,
     *,
-    on_report: Callable[[Report], None] | None = None,
-    on_progress: OnProgress = ignore_progress,
+    on_report: OnReport | None = None,
     **options: Unpack[DistillOptions],
 ) -> Report:
     """Trains a student that draws as `model` does, in a few passes. The same call again resumes.
@@ -108,25 +104,18 @@ def distill(
         data: The data set whose layouts the student practises on, or its folder or annotation file.
         out: The run's folder.
         on_report: As in `train`.
-        on_progress: As in `train`.
     """
     earlier = RunFolder(Path(out)).settings()
     passes = options.get("passes", (earlier and earlier.passes) or DEFAULT_PASSES)
-    return _run(data, Path(out), options, {"init": model, "passes": passes}, on_report, on_progress)
+    return _run(data, Path(out), options, {"init": model, "passes": passes}, on_report)
 
 
 def _run(
-    data: Data,
-    out: Path,
-    given: RunOptions,
-    recipe: Mapping[str, Any],
-    on_report: Callable[[Report], None] | None,
-    on_progress: OnProgress,
+    data: Data, out: Path, given: RunOptions, recipe: Mapping[str, Any], on_report: OnReport | None
 ) -> Report:
     options, folder = select(RunOptions, given), RunFolder(out)
-    request = make_request(
-        options["config"], {"seed": options["seed"], "batch_size": options["batch_size"], **recipe}
-    )
+    recipe = {"seed": options["seed"], "batch_size": options["batch_size"], **recipe}
+    request = make_request(options["config"], recipe)
     asked = {"steps": options["steps"], "minutes": options["minutes"]}
     budget = None if set(asked.values()) == {None} else Budget.checked(asked, "train")
     init = find_trained_model(request.init, options["vocab"]) if request.init else None
@@ -140,26 +129,27 @@ def _run(
     with locked(folder.path, RUN_MODEL, SAMPLES, LATENTS) if leading else nullcontext():
         notes = _start_or_check(folder, request, photos, init, budget, machine) if leading else []
         if not held_out:
-            notes.append(
-                "No photos are held out, so the samples show training layouts and nothing is scored."
-            )
+            notes.append("No photos are held out. The samples show training layouts, and nothing is scored.")
         accelerator.wait_for_everyone()
         if (frozen := folder.settings()) is None:
             raise BoxpaintError(f"This machine does not see {folder.path}. Put it on a shared file system.")
+        if frozen.passes and init is None:
+            raise BoxpaintError(f"{folder.path} is a student's run. Resume it with `boxpaint distill`.")
+        if frozen.init and init is None and not folder.has_checkpoint:
+            raise BoxpaintError(f"{folder.path} stopped before its first checkpoint. Give its --init again.")
         codec = Codec(frozen.model.codec, machine.device, folder.model)
-        trainer = _trainer(folder, frozen, photos, init, codec, machine, options["gradient_checkpointing"])
-        model = ema_model(trainer, frozen, codec)
-        monitor = Keeper(
-            folder, frozen, trainer, accelerator, model, (photos, held_out), options["save_minutes"]
-        )
+        checkpointing = options["gradient_checkpointing"]
+        task = make_task(frozen, photos, init, codec, machine.dtype, folder.path / LATENTS, checkpointing)
+        trainer = Trainer(task, frozen.optimisation, machine)
+        if folder.has_checkpoint:
+            folder.restore(trainer)
+        model, minutes = ema_model(trainer, frozen, codec), options["save_minutes"]
+        monitor = TrainingMonitor(folder, frozen, trainer, accelerator, model, photos, held_out, minutes)
 
         def report() -> Report:
-            loss, step, seconds = (
-                fmean(trainer.losses[-100:]) if trainer.losses else None,
-                trainer.step,
-                trainer.seconds,
-            )
-            scores, progress = (monitor.placement, monitor.verdict), frozen.budget.progress(step, seconds)
+            step, seconds, scores = trainer.step, trainer.seconds, (monitor.placement, monitor.verdict)
+            loss = fmean(trainer.losses[-100:]) if step else None
+            progress = frozen.budget.progress(step, seconds)
             return Report(frozen, notes, folder.model, step, loss, seconds, progress, *scores)
 
         on_report = on_report or (lambda report: None)
@@ -168,7 +158,6 @@ def _run(
                 on_report(report())
                 for progress in steps_run:
                     on_report(report())
-                    on_progress(progress, f"step {trainer.step:,}")
                     monitor.after_step(progress)
                 monitor.finish()
             else:
@@ -187,12 +176,12 @@ def _start_or_check(
     budget: Budget | None,
     machine: Machine,
 ) -> list[str]:
-    """Leaves the folder with the settings to train by, and gives notes for the user."""
+    """Freezes a new run's settings, or checks the request against a stored run. Returns notes."""
     notes = [*data.problems, *upgrade_run(folder, data)]
     frozen = folder.settings()
     if frozen is None:
         frozen = plan(request, data, init, budget, machine.device)
-        # Before anything is frozen, so that the command can be repeated with --no-feature-losses.
+        # A download that fails must fail now, while the command can still get --no-feature-losses.
         for name in frozen.losses.feature_networks if frozen.reaches_feature_losses else ():
             load_timm(name)
         folder.freeze(frozen)
@@ -215,32 +204,9 @@ def _start_or_check(
     if most and any(len(entry.shapes) > most for entry in data.entries):
         notes.append(f"This network takes {most} objects. Examples with more show a random {most} of them.")
     if frozen.model.codec.autoencoder == AUTOENCODER_FOLDER and not folder.has_checkpoint:
-        folder.adopt_autoencoder(
-            init.weights.parent / AUTOENCODER_FOLDER if init else Path(str(frozen.autoencoder))
-        )
+        source = init.weights.parent / AUTOENCODER_FOLDER if init else Path(str(frozen.autoencoder))
+        folder.adopt_autoencoder(source)
     return notes
-
-
-def _trainer(
-    folder: RunFolder,
-    settings: RunSettings,
-    data: Dataset,
-    init: TrainedSource | None,
-    codec: Codec,
-    machine: Machine,
-    gradient_checkpointing: bool,
-) -> Trainer:
-    if settings.passes and init is None:
-        raise BoxpaintError(f"{folder.path} is a student's run. Resume it with `boxpaint distill`.")
-    if settings.init and init is None and not folder.has_checkpoint:
-        raise BoxpaintError(f"{folder.path} stopped before its first checkpoint. Give its --init again.")
-    task = make_task(
-        settings, data, init, codec, machine.dtype, folder.path / LATENTS, gradient_checkpointing
-    )
-    trainer = Trainer(task, settings.optimisation, machine)
-    if folder.has_checkpoint:
-        folder.restore(trainer)
-    return trainer
 
 
 @contextmanager

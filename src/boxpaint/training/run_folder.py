@@ -40,7 +40,7 @@ class RunFolder:
         return self.path / RUN_MODEL
 
     def settings(self) -> RunSettings | None:
-        """None for a folder that a new run may take."""
+        """The run's settings, or None if the folder is free for a new run."""
         file = self.path / RUN_SETTINGS
         if file.exists():
             return RunSettings.checked(read_document(file), file)

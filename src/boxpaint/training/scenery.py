@@ -11,7 +11,7 @@ from boxpaint.datasets import Dataset, Sample
 from boxpaint.diffusion.inpainting import spread_inward
 from boxpaint.layout import Layout
 from boxpaint.layout.regions import pixel_box
-from boxpaint.training.survey import spread_over
+from boxpaint.training.dataset_stats import spread_over
 
 COMPARED_PHOTOS, COMPARED_SIZE = 96, (48, 48)
 FEWEST_PHOTOS = 20
@@ -33,7 +33,7 @@ def has_fixed_camera(data: Dataset) -> bool:
 
 
 class CameraViews:
-    """Photos grouped around a few of them, each added where it explains the most."""
+    """The photos, clustered by their backgrounds with greedy k-medoids. Each cluster is a view."""
 
     def __init__(self, data: Dataset) -> None:
         self.samples = spread_over(data, COMPARED_PHOTOS)
@@ -73,7 +73,7 @@ def _grounds(samples: Sequence[Sample], size: tuple[int, int]) -> np.ndarray:
 
 
 def _ground(image: Image.Image, layout: Layout, size: tuple[int, int]) -> np.ndarray:
-    """NaN in the boxes, or an object that seldom moves would become scenery."""
+    """The photo with NaN in its boxes, so that an object that seldom moves does not become scenery."""
     pixels = np.array(image.resize(size), np.float32)
     for x0, y0, x1, y1 in (pixel_box(item.box, size) for item in layout.objects):
         pixels[y0:y1, x0:x1] = np.nan

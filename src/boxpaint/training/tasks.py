@@ -6,9 +6,14 @@ from typing import cast
 
 import numpy as np
 import torch
+from torch import nn
 
 from boxpaint.datasets import Dataset
+from boxpaint.errors import BoxpaintError
+from boxpaint.layout import label_key
 from boxpaint.models.codecs import Codec
+from boxpaint.models.config import ModelConfig
+from boxpaint.models.files import SCENERY_TENSOR
 from boxpaint.models.trained import TrainedModel
 from boxpaint.models.trained_source import TrainedSource
 from boxpaint.networks.unet import LayoutUNet
@@ -17,7 +22,6 @@ from boxpaint.training.denoising import DenoisingLoss
 from boxpaint.training.distillation import DistillationLoss
 from boxpaint.training.examples import Example, Examples
 from boxpaint.training.feature_losses import FeatureLosses
-from boxpaint.training.fine_tuning import inherit
 from boxpaint.training.loop import Task, Trainer
 from boxpaint.training.settings import RunSettings
 
@@ -66,3 +70,23 @@ def make_task(
 def ema_model(trainer: Trainer, settings: RunSettings, codec: Codec) -> TrainedModel:
     """The model that a run saves and draws its samples with."""
     return TrainedModel(settings.model, cast(LayoutUNet, trainer.ema), codec, trainer.machine.dtype)
+
+
+@torch.no_grad()
+def inherit(network: LayoutUNet, config: ModelConfig, parent: LayoutUNet, parent_config: ModelConfig) -> None:
+    """Copies the weights, but not the parent's scenery. Class tables get the rows that both models have."""
+    shared = [label for label in config.classes if label_key(label) in parent_config.labels]
+    rows = [0, -1, *(config.class_id(label) for label in shared)]
+    parent_rows = [0, -1, *(parent_config.class_id(label) for label in shared)]
+    tables = {f"{name}.weight" for name, layer in network.named_modules() if isinstance(layer, nn.Embedding)}
+    weights = network.state_dict()
+    for name, inherited in parent.state_dict().items():
+        if name == SCENERY_TENSOR or (name.startswith("scenery.") and network.scenery is None):
+            continue
+        skip = int(name in tables)
+        if name not in weights or weights[name].shape[skip:] != inherited.shape[skip:]:
+            raise BoxpaintError(f"The network settings leave no place for {name} of --init. Leave them out.")
+        if name in tables:
+            weights[name][rows] = inherited[parent_rows]
+        else:
+            weights[name].copy_(inherited)

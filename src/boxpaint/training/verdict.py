@@ -13,9 +13,9 @@ from boxpaint.datasets import Dataset
 from boxpaint.devices import autocast
 from boxpaint.layout import Layout, label_key
 from boxpaint.models.trained import TrainedModel
+from boxpaint.training.dataset_stats import spread_over
 from boxpaint.training.previews import layouts_for, sample_pictures
 from boxpaint.training.probe import CropFeatures, PlacementProbe, classes_in_turn, crops, pixel_features
-from boxpaint.training.survey import spread_over
 
 # No loss uses this network, so training cannot have learned to please it.
 JUDGE, JUDGE_SIDE = "facebook/dinov2-small", 112
@@ -109,7 +109,7 @@ def judge_model(model: TrainedModel, training: Dataset, held_out: Dataset, may_d
 
 def _some_objects(layout: Layout, count: int, random: np.random.Generator) -> Layout:
     order = classes_in_turn(np.array([label_key(item.label) for item in layout.objects]), random)
-    return layout.model_copy(update={"objects": tuple(layout.objects[index] for index in order[:count])})
+    return layout.with_objects(layout.objects[index] for index in order[:count])
 
 
 def _judge(model: TrainedModel) -> tuple[str, CropFeatures]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from os import fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from boxpaint.documents import read_document
 from boxpaint.errors import BoxpaintError
@@ -11,12 +11,8 @@ from boxpaint.keywords import refuse
 from boxpaint.models.families import FAMILIES
 from boxpaint.models.files import INDEX_FILE, Defaults, read_defaults, tensor_shapes
 from boxpaint.models.interface import Model, ModelSource
-from boxpaint.models.text.family import Family
-from boxpaint.models.text.spec import TextSpec
-from boxpaint.options import LoadOptions
-
-if TYPE_CHECKING:
-    import torch
+from boxpaint.models.text.family import Family, TextSpec
+from boxpaint.options import Device, Dtype, LoadOptions
 
 TEXT_OPTIONS = "lora", "vae", "offload", "base"
 
@@ -31,9 +27,7 @@ class TextSource(ModelSource):
     # The caller loaded the pipeline, and goes on using it.
     borrowed: bool = False
 
-    def load(
-        self, device: "str | torch.device | None", dtype: "str | torch.dtype | None"
-    ) -> tuple[Model, str]:
+    def load(self, device: Device, dtype: Dtype) -> tuple[Model, str]:
         from boxpaint.devices import pick_device, pick_dtype
         from boxpaint.models.text.loading import load_pipeline
         from boxpaint.models.text.model import TextModel

@@ -57,29 +57,29 @@ TIERS = (
 )
 
 
-def draft(brief: RecipeInputs) -> RecipeConfig:
-    request, parent, facts, tier = brief.request, brief.parent, brief.facts, _tier(brief)
+def configure(inputs: RecipeInputs) -> RecipeConfig:
+    request, parent, stats, tier = inputs.request, inputs.parent, inputs.stats, _tier(inputs)
     growth = 2 if (parent.codec.autoencoder if parent else request.autoencoder) else 1
-    size = request.size or _working_side(brief, 128 * growth)
-    codec, channels = brief.codec(request.autoencoder, size, standardise=True)
+    size = request.size or _working_side(inputs, 128 * growth)
+    codec, channels = inputs.codec(request.autoencoder, size, standardise=True)
     if parent:
         picked = dict(parent.network)
     else:
         picked = NETWORK | {key: getattr(tier, key) for key in ("width", "multipliers", "blocks_per_level")}
         picked |= {"layout_width": tier.width, "patch": max(1, 4 // codec.factor)}
-    if facts.has_outlines and (picked | request.network)["painted"]:
+    if stats.has_outlines and (picked | request.network)["painted"]:
         picked["masks"] = True
     if not parent and (picked | request.network)["painted"]:
         picked["label_map"] = True
-    if not parent and has_fixed_camera(brief.data):
-        lengths = (_rounded(size * facts.aspect**power / codec.factor, 1) for power in (0.5, -0.5))
-        picked["scenery"] = len(CameraViews(brief.data)), *lengths
+    if not parent and has_fixed_camera(inputs.data):
+        lengths = (_rounded(size * stats.aspect**power / codec.factor, 1) for power in (0.5, -0.5))
+        picked["scenery"] = len(CameraViews(inputs.data)), *lengths
     if not parent and not (picked | request.network).get("scenery"):
         picked["styles"] = max(
-            count for count in STYLE_COUNTS if count == 1 or count * PHOTOS_PER_STYLE <= len(brief.data)
+            count for count in STYLE_COUNTS if count == 1 or count * PHOTOS_PER_STYLE <= len(inputs.data)
         )
-    network = brief.network(picked, channels)
-    losses = brief.losses(Losses(feature_networks=() if codec.autoencoder else FEATURE_NETWORKS))
+    network = inputs.network(picked, channels)
+    losses = inputs.losses(Losses(feature_networks=() if codec.autoencoder else FEATURE_NETWORKS))
     if losses.feature_networks and codec.autoencoder:
         raise BoxpaintError(
             "losses: feature_networks look at pixels, so a latent model takes none. Leave them out."
@@ -90,19 +90,19 @@ def draft(brief: RecipeInputs) -> RecipeConfig:
     # Where the scenery is known, only objects are left to learn: crops are smaller, and mostly on them.
     on_objects, window = (0.9, 0.75 * tier.window) if network.scenery else (0.5, tier.window)
     augmentation, stride = (
-        brief.augmentation(
+        inputs.augmentation(
             Augmentation(min_zoom=0.8, max_zoom=1.35, on_objects=on_objects, unconditional=0.05)
         ),
         network.stride * codec.factor,
     )
     usual_side = size * math.sqrt(augmentation.min_zoom * augmentation.max_zoom)
-    sides = {label: facts.object_sides.get(label_key(label)) for label in brief.classes}
+    sides = {label: stats.object_sides.get(label_key(label)) for label in inputs.classes}
     model = {
         "network": network,
-        "classes": brief.classes,
+        "classes": inputs.classes,
         "prediction": "clean",
         "codec": codec,
-        "size": (_rounded(size * facts.aspect**0.5, stride), _rounded(size / facts.aspect**0.5, stride)),
+        "size": (_rounded(size * stats.aspect**0.5, stride), _rounded(size / stats.aspect**0.5, stride)),
         "window": request.window or _rounded(min(size, window * growth), stride),
         "object_sides": {
             label: max(0.01, round(usual_side * np.median(shares), 2))
@@ -112,13 +112,13 @@ def draft(brief: RecipeInputs) -> RecipeConfig:
         "sampling": FEW_STEPS if losses.feature_networks else SAMPLING,
         "last_log_snr": FEW_STEPS_LAST_LOG_SNR if losses.feature_networks else 2,
     }
-    optimisation = brief.optimisation(Optimisation(batch_size=tier.batch_size))
+    optimisation = inputs.optimisation(Optimisation(batch_size=tier.batch_size))
     return RecipeConfig(size, ModelConfig.checked(model, "model"), optimisation, augmentation, losses)
 
 
-def _tier(brief: RecipeInputs) -> Tier:
+def _tier(inputs: RecipeInputs) -> Tier:
     """By rough rates rather than a measurement, so that one command gives one model on one machine."""
-    budget, device = brief.budget, brief.device
+    budget, device = inputs.budget, inputs.device
     if device.type == "cpu":
         teraflops = torch.get_num_threads() * (0.2 if fastest_dtype(device) == torch.bfloat16 else 0.06)
         teraflop_a_step = 0.2
@@ -129,14 +129,16 @@ def _tier(brief: RecipeInputs) -> Tier:
         teraflops * process_count() * 60 * (budget.minutes or math.inf),
         teraflop_a_step * (budget.steps or math.inf),
     )
-    return [tier for tier in TIERS if 1000 * tier.petaflop <= teraflop and tier.photos <= len(brief.data)][-1]
+    return [tier for tier in TIERS if 1000 * tier.petaflop <= teraflop and tier.photos <= len(inputs.data)][
+        -1
+    ]
 
 
-def _working_side(brief: RecipeInputs, least: int) -> int:
+def _working_side(inputs: RecipeInputs, least: int) -> int:
     """Large enough for the small objects, but no larger than the photos."""
-    small = np.percentile(np.concatenate(list(brief.facts.object_sides.values())), 5)
-    wanted = max(SMALL_OBJECT_PIXELS / small, THICKNESS_PIXELS / brief.facts.thickness, least)
-    return _rounded(min(wanted, 4 * least, brief.facts.photo_side), 32)
+    small = np.percentile(np.concatenate(list(inputs.stats.object_sides.values())), 5)
+    wanted = max(SMALL_OBJECT_PIXELS / small, THICKNESS_PIXELS / inputs.stats.thickness, least)
+    return _rounded(min(wanted, 4 * least, inputs.stats.photo_side), 32)
 
 
 def _rounded(length: float, multiple: int) -> int:

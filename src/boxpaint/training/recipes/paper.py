@@ -8,8 +8,8 @@ from boxpaint.training.recipes.inputs import RecipeConfig, RecipeInputs
 from boxpaint.training.settings import Augmentation, Request
 
 
-def draft(brief: RecipeInputs) -> RecipeConfig:
-    request, parent = brief.request, brief.parent
+def configure(inputs: RecipeInputs) -> RecipeConfig:
+    request, parent = inputs.request, inputs.parent
     if request.window or request.augmentation.keys() & {"any_orientation", "max_zoom"}:
         raise BoxpaintError(
             "window, max_zoom and any_orientation belong to the default recipe. Leave them out."
@@ -17,15 +17,15 @@ def draft(brief: RecipeInputs) -> RecipeConfig:
     preset = _preset(request)
     size = request.size or (parent.size[0] if parent else preset.size)
     autoencoder = request.autoencoder or (LATENT_AUTOENCODER if preset.latent else None)
-    codec, channels = brief.codec(autoencoder, size, standardise=False)
+    codec, channels = inputs.codec(autoencoder, size, standardise=False)
     network = dict(parent.network if parent else preset.network)
     if not (parent or request.preset):
-        network["slots"] = max(network["slots"], brief.facts.most_objects + 2)
+        network["slots"] = max(network["slots"], inputs.stats.most_objects + 2)
     if request.network.get("scenery"):
         raise BoxpaintError("network: scenery belongs to the default recipe. Leave it out.")
     model = {
-        "network": brief.network(network, channels),
-        "classes": brief.classes,
+        "network": inputs.network(network, channels),
+        "classes": inputs.classes,
         "prediction": "noise",
         "codec": codec,
         "size": (size, size),
@@ -48,8 +48,8 @@ def draft(brief: RecipeInputs) -> RecipeConfig:
     return RecipeConfig(
         size,
         ModelConfig.checked(model, "model"),
-        brief.optimisation(optimisation),
-        brief.augmentation(Augmentation(unconditional=0.2)),
+        inputs.optimisation(optimisation),
+        inputs.augmentation(Augmentation(unconditional=0.2)),
     )
 
 

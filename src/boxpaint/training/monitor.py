@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -11,46 +12,41 @@ from PIL import Image
 from boxpaint.datasets import Dataset
 from boxpaint.files import replacing, write_whole
 from boxpaint.models.trained import TrainedModel
+from boxpaint.training.dataset_stats import spread_over
 from boxpaint.training.loop import Trainer
-from boxpaint.training.loss_curve import draw_loss_curve
-from boxpaint.training.previews import COLUMNS, layouts_for, sample_grid, sample_pictures
+from boxpaint.training.previews import COLUMNS, draw_loss_curve, layouts_for, sample_grid, sample_pictures
 from boxpaint.training.probe import PlacementProbe
 from boxpaint.training.run_folder import SAMPLES, RunFolder
 from boxpaint.training.settings import RunSettings
-from boxpaint.training.survey import spread_over
 from boxpaint.training.verdict import Verdict, judge_model
 
 # A sample grid is due at each tenth of the budget, or each hour...
 GRID_SHARE, GRID_LONGEST_SECONDS = 0.1, 3600
 # ...but grids keep this far apart, and take at most this share of the time.
 GRID_SHORTEST_SECONDS, GRID_COST = 30, 0.05
-# Placement is judged on this many pixels of pictures.
+# Placement is measured on pictures with this many pixels in all, but on no more than this many pictures.
 JUDGED_PIXELS, MOST_JUDGED = 12 * 128**2, 48
 PROBE_PHOTOS, PROBE_OBJECTS = 400, 1500
 VERDICT_FILE = "verdict.md"
 
 
-class Keeper:
-    def __init__(
-        self,
-        folder: RunFolder,
-        settings: RunSettings,
-        trainer: Trainer,
-        accelerator: Accelerator,
-        model: TrainedModel,
-        data: tuple[Dataset, Dataset],
-        minutes: float,
-    ) -> None:
-        """`data` is the training photos and the held-out ones."""
-        self.folder, self.settings, self.trainer, self.minutes = folder, settings, trainer, minutes
-        self.accelerator, self.model = accelerator, model
-        self.photos, self.shown = data[0], data[1] or data[0]
-        self.held_out = data[1]
+@dataclass
+class TrainingMonitor:
+    folder: RunFolder
+    settings: RunSettings
+    trainer: Trainer
+    accelerator: Accelerator
+    model: TrainedModel
+    photos: Dataset
+    held_out: Dataset
+    save_minutes: float
+
+    def __post_init__(self) -> None:
         self.verdict: Verdict | None = None
         # The shares of objects in their boxes at the last grid: in the model's pictures, and in the photos.
         self.placement: tuple[float, float] | None = None
-        self.saved_at = self.grid_at = trainer.seconds
-        self.grid_progress = settings.budget.progress(trainer.step, trainer.seconds)
+        self.saved_at = self.grid_at = self.trainer.seconds
+        self.grid_progress = self.settings.budget.progress(self.trainer.step, self.trainer.seconds)
         self.grid_gap: float = GRID_SHORTEST_SECONDS
         self.accelerator.init_trackers("logs")
 
@@ -65,7 +61,7 @@ class Keeper:
             self._save()
             self._draw_grid()
             self.grid_progress = progress
-        elif trainer.seconds - self.saved_at >= 60 * self.minutes:
+        elif trainer.seconds - self.saved_at >= 60 * self.save_minutes:
             self._save()
 
     def finish(self) -> None:
@@ -104,14 +100,14 @@ class Keeper:
     def _draw_grid(self) -> None:
         started = time.perf_counter()
         size = self.settings.model.size
-        samples = spread_over(self.shown, min(MOST_JUDGED, max(COLUMNS, JUDGED_PIXELS // math.prod(size))))
+        count = min(MOST_JUDGED, max(COLUMNS, JUDGED_PIXELS // math.prod(size)))
+        samples = spread_over(self.held_out or self.photos, count)
         layouts = layouts_for(self.model, samples)
         photos = [sample.open_image(size).resize(size, Image.Resampling.LANCZOS) for sample in samples]
         pictures = sample_pictures(self.model, layouts, views=self.model.views_of(samples))
         if self.held_out and any(layout.objects for layout in layouts):
-            self._record(
-                *(float(self.probe.recognised(layouts, images).mean()) for images in (pictures, photos))
-            )
+            hits = (self.probe.recognised(layouts, images) for images in (pictures, photos))
+            self._record(*(float(some.mean()) for some in hits))
         shown = slice(0, COLUMNS * (stride := max(1, len(samples) // COLUMNS)), stride)
         grid = sample_grid(layouts[shown], photos[shown], pictures[shown])
         with replacing(self.folder.path / SAMPLES / f"{self.trainer.step:07d}.png") as file:

@@ -12,14 +12,14 @@ from boxpaint.datasets import Dataset, Sample
 from boxpaint.layout import label_key
 
 SURVEYED_PHOTOS = 5000
-# Tells a digest from those of older versions.
+# Digests of older versions lack this prefix.
 DIGEST_PREFIX = "sha256:"
 
 
 @dataclass(frozen=True)
 class DatasetStats:
     aspect: float
-    # Sides of squares of equal area: the median photo's in pixels, and objects' as shares of their photo's.
+    # A side is the square root of an area. The median photo's is in pixels, and an object's is a share of it.
     photo_side: float
     object_sides: dict[str, list[float]]
     # The median object's shorter side, as a share of its photo's side.
@@ -33,7 +33,7 @@ def spread_over(dataset: Dataset, count: int) -> list[Sample]:
     return [dataset[index] for index in indices]
 
 
-def survey(dataset: Dataset) -> DatasetStats:
+def dataset_stats(dataset: Dataset) -> DatasetStats:
     sizes, sides, thicknesses, has_outlines = [], defaultdict(list), [], False
     for sample in spread_over(dataset, SURVEYED_PHOTOS):
         width, height = sample.layout.size or sample.open_image().size
@@ -56,7 +56,7 @@ def survey(dataset: Dataset) -> DatasetStats:
 
 
 def data_digest(dataset: Dataset) -> str:
-    """Changes with any byte of a photo and with its annotations, but not with the folder's place."""
+    """A hash of every photo and its annotations. It does not depend on where the folder lies."""
     digest = hashlib.sha256()
     for sample in dataset:
         assert sample.image_path is not None
