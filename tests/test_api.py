@@ -104,6 +104,11 @@ def test_a_mask_may_be_an_array(scale):
     assert first == second and first.objects[0].box == (0, 0.25, 0.5, 1)
 
 
+def test_an_array_of_several_objects_is_no_mask():
+    with pytest.raises(BoxpaintError, match="several colours"):
+        Layout(objects=[{"label": "a", "mask": np.arange(12).reshape(3, 4) % 3}])
+
+
 def test_a_data_set_object_trains_as_its_folder_does(toy_data, tmp_path):
     for name, data in {"path": toy_data, "object": boxpaint.read_dataset(toy_data)}.items():
         boxpaint.train(data, tmp_path / name, steps=2, config=TINY, **CPU)

@@ -58,11 +58,7 @@ def write_coco(
             for item, crowd in _labelled(sample):
                 annotation_id += 1
                 details = sample.details_of(item)
-                ids = {
-                    "id": annotation_id,
-                    "image_id": sample.image_id,
-                    "category_id": id_of(item, details),
-                }
+                ids = {"id": annotation_id, "image_id": sample.image_id, "category_id": id_of(item, details)}
                 flags = _given(attributes=dict.fromkeys(details.flags, True))
                 _write_item(
                     annotations, ids | _coco_shape(item, size, crowd) | flags, first=annotation_id == 1
@@ -109,10 +105,8 @@ def write_voc(folder: Path, samples: Iterable[Sample], classes: Mapping[str, int
     lists: dict[str, BinaryIO] = {}
     with ExitStack() as stack:
         for sample in samples:
-            name, split = (
-                _photo_name(sample, folder / "JPEGImages", folder / "images"),
-                sample.split or "train",
-            )
+            name = _photo_name(sample, folder / "JPEGImages", folder / "images")
+            split = sample.split or "train"
             write_whole(folder / "Annotations" / name.with_suffix(".xml"), _voc_xml(sample, name, class_of))
             if split not in lists:
                 lists[split] = stack.enter_context(

@@ -18,8 +18,7 @@ from boxpaint.errors import BoxpaintError, fetching
 from boxpaint.files import write_whole
 from boxpaint.keywords import OnProgress
 from boxpaint.layout import label_key
-from boxpaint.models.pretrained import cache_folder, digest_of, shown_name
-from boxpaint.models.weights import read_weights
+from boxpaint.models.weights import cache_folder, digest_of, read_weights, shown_name
 from boxpaint.training.dataset_stats import data_digest
 from boxpaint.training.machine import lone_machine
 

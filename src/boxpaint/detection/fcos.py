@@ -19,11 +19,10 @@ from boxpaint.datasets import Dataset
 from boxpaint.detection.placement import Detection
 from boxpaint.layout import label_key
 from boxpaint.layout.regions import box_array
-from boxpaint.training.augmentation import scaled_crop
+from boxpaint.training.augmentation import Photos, scaled_crop
 from boxpaint.training.loop import Task, Trainer
 from boxpaint.training.machine import Machine
 from boxpaint.training.optimisation import Budget, Optimisation
-from boxpaint.training.photos import Photos
 
 BACKBONE = "resnet18.a1_in1k"
 # Pictures are scaled to the area of a square of this side, and trained on in crops.

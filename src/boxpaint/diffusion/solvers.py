@@ -19,8 +19,9 @@ class Step(NamedTuple):
     x0: Tensor
 
 
-FreshNoise = Callable[[], Tensor]
-Solver = Callable[[Denoiser, Tensor, Schedule, int, FreshNoise], Iterator[Step]]
+# Gives fresh noise in the sample's shape.
+Noise = Callable[[], Tensor]
+Solver = Callable[[Denoiser, Tensor, Schedule, int, Noise], Iterator[Step]]
 
 
 def _move(x: Tensor, x0: Tensor, now: NoiseLevel, to: NoiseLevel) -> Tensor:
@@ -28,16 +29,14 @@ def _move(x: Tensor, x0: Tensor, now: NoiseLevel, to: NoiseLevel) -> Tensor:
     return kept * x + gain * x0
 
 
-def ddim(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: FreshNoise) -> Iterator[Step]:
+def ddim(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: Noise) -> Iterator[Step]:
     for now, to in pairwise([*schedule.levels(steps), schedule.end]):
         x0 = denoise(x, now).x0
         x = _move(x, x0, now, to)
         yield Step(x, x0)
 
 
-def multistep(
-    denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: FreshNoise
-) -> Iterator[Step]:
+def multistep(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: Noise) -> Iterator[Step]:
     """DPM-Solver++(2M): Lu et al. 2022b, Algorithm 2."""
     earlier: tuple[NoiseLevel, Tensor] | None = None
     for now, to in pairwise([*schedule.levels(steps), CLEAN]):
@@ -49,9 +48,7 @@ def multistep(
         yield Step(x, x0)
 
 
-def ancestral(
-    denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: FreshNoise
-) -> Iterator[Step]:
+def ancestral(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: Noise) -> Iterator[Step]:
     """DDPM's sampler, with the model's learned variance if it has one."""
     for now, to in pairwise([*schedule.levels(steps), CLEAN]):
         x0, variance_mix = denoise(x, now)
@@ -67,9 +64,7 @@ def ancestral(
         yield Step(x, x0)
 
 
-def dpm_solver(
-    denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: FreshNoise
-) -> Iterator[Step]:
+def dpm_solver(denoise: Denoiser, x: Tensor, schedule: Schedule, steps: int, fresh: Noise) -> Iterator[Step]:
     """The paper's solver: single-step DPM-Solver in noise form (Lu et al. 2022a, Algorithms 1 and 2)."""
     orders = [3] * (steps // 3 - 1) + [2, 1] if steps % 3 == 0 else [3] * (steps // 3) + [steps % 3]
     edges = np.linspace(*schedule.log_snr_range, len(orders) + 1).tolist()

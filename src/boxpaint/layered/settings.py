@@ -23,7 +23,7 @@ class Layering(Record):
     def with_vector(self, vector: str | None) -> Self:
         """With another vector, at that vector's usual strength."""
         strength = DYNAMIC_STRENGTH if vector == "dynamic" else UNIT_STRENGTH
-        return self.checked(dict(self) | {"vector": vector, "strength": strength}, "options")
+        return self.with_options({"vector": vector, "strength": strength})
 
 
 LAYERING = Layering(layered=0.5, vector="contrast", strength=UNIT_STRENGTH)

@@ -50,7 +50,7 @@ class Mask:
         if isinstance(value, Mask):
             return value
         if isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype.kind in "biuf":
-            value = Image.fromarray(value > value.max(initial=0) / 2)
+            value = Image.fromarray(value.astype(np.float32))
         if isinstance(value, Image.Image):
             return cls.from_image(value)
         if isinstance(value, str):

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,9 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from boxpaint.checksums import checksum_of
 from boxpaint.errors import fetching
-from boxpaint.models.pretrained import digest_of, has_hash, read_state, shown_name
+from boxpaint.models.weights import digest_of, read_state, shown_name
 
 REFERENCE = "reference"
 # The start of the published file's SHA-256. The file's name includes it too.
@@ -48,13 +50,8 @@ def load_features(name: str, device: torch.device) -> FeatureNetwork:
 def _reference(file: Path | None, device: torch.device) -> FeatureNetwork:
     from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3, FeatureExtractorInceptionV3
 
-    state = (
-        read_state(file)
-        if file
-        else torch.hub.load_state_dict_from_url(
-            URL_INCEPTION_V3, map_location="cpu", check_hash=True, weights_only=True
-        )
-    )
+    download = partial(torch.hub.load_state_dict_from_url, map_location="cpu", weights_only=True)
+    state = read_state(file) if file else download(URL_INCEPTION_V3, check_hash=True)
     # torch-fidelity unpickles its file unsafely, so give it a copy that holds only tensors.
     with tempfile.TemporaryDirectory() as folder:
         torch.save(state, copy := Path(folder, "inception.pt"))
@@ -65,7 +62,7 @@ def _reference(file: Path | None, device: torch.device) -> FeatureNetwork:
         alike = len({image.size for image in images}) == 1
         return torch.cat([network(batch)[0] for batch in ([torch.cat(pixels)] if alike else pixels)])
 
-    published = not file or has_hash(file, REFERENCE_FILE_HASH)
+    published = not file or checksum_of(file).startswith(REFERENCE_FILE_HASH)
     name = (
         "inception-2015-12-05" if published else f"the reference Inception's shape, from {file and file.name}"
     )

@@ -74,10 +74,8 @@ def _figure(example: Example) -> str:
         x0, y0, x1, y1 = pixels(found.box)
         pen.rectangle((x0, y0, max(x0, x1), max(y0, y1)), outline=EXTRA, width=2)
     image.save(file := io.BytesIO(), "JPEG", quality=88)
-    placed, name = (
-        len(match.objects) - len(match.missed),
-        sample.image_path.name if sample.image_path else "",
-    )
+    placed = len(match.objects) - len(match.missed)
+    name = sample.image_path.name if sample.image_path else ""
     caption = escape(f"{name}: {placed} of {len(match.objects)} placed, {len(match.extra)} extra")
     source = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
     return f'<figure><img alt="" src="{source}"><figcaption>{caption}</figcaption></figure>'

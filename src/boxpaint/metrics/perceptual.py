@@ -9,9 +9,10 @@ from PIL import Image
 from torch import Tensor, nn
 from torchvision import models
 
+from boxpaint.checksums import checksum_of
 from boxpaint.errors import BoxpaintError, fetching
 from boxpaint.metrics.features import pixel_tensor
-from boxpaint.models.pretrained import has_hash, read_state
+from boxpaint.models.weights import read_state
 
 VGG_WEIGHTS = "timm/vgg16.tv_in1k"
 # The start of the SHA-256 of torchvision's file. The file's name includes it too.
@@ -33,7 +34,8 @@ class Lpips(nn.Module):
             with torch.device("meta"):
                 self.features = build().features
             self.load_state_dict(state, assign=True)
-        self.is_reference = name == "alex" or (name != "vgg" and has_hash(Path(name), ALEXNET_FILE_HASH))
+        is_alexnet_file = name not in TRUNKS and checksum_of(Path(name)).startswith(ALEXNET_FILE_HASH)
+        self.is_reference = name == "alex" or is_alexnet_file
         file = distribution("lpips").locate_file(f"lpips/weights/v0.1/{self.kind}.pth")
         linear = read_state(Path(str(file)))
         self.linear = nn.ParameterList(

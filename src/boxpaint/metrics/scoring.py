@@ -29,7 +29,7 @@ from boxpaint.metrics.disk_array import DiskArray, chunks
 from boxpaint.metrics.features import FeatureNetwork, load_features
 from boxpaint.metrics.pictures import Generated, Pictures
 from boxpaint.metrics.report import Example, Report
-from boxpaint.models.pretrained import cache_folder, digest_of, shown_name
+from boxpaint.models.weights import cache_folder, digest_of, shown_name
 from boxpaint.options import EvalOptions
 
 Item = TypeVar("Item")

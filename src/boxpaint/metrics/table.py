@@ -49,14 +49,8 @@ METRICS = {
     "clip": Metric(lambda run: run.clip, lambda run: run.score_clip(), _no_prompts),
 }
 USUAL_METRICS = "fid", "kid", "is", "ds", "ap", "placement"
-ALIASES = {
-    "lpips": "ds",
-    "diversity": "ds",
-    "scene-fid": "crop-fid",
-    "yolo": "ap",
-    "ap50": "ap",
-    "ap75": "ap",
-}
+ALIASES = {"lpips": "ds", "diversity": "ds", "scene-fid": "crop-fid"}
+ALIASES |= dict.fromkeys(("yolo", "ap50", "ap75"), "ap")
 
 
 def parse_metrics(names: str | Sequence[str]) -> list[str]:

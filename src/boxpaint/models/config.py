@@ -76,10 +76,6 @@ class ModelConfig(Record):
         return "default" if self.prediction == "clean" else "paper"
 
     @property
-    def channels(self) -> int:
-        return self.network.channels
-
-    @property
     def factor(self) -> int:
         return self.codec.factor
 

@@ -27,7 +27,7 @@ class LayoutDiffusionSpec(ModelSpec):
     def of(cls, config: ModelConfig) -> "LayoutDiffusionSpec":
         return cls(
             size=config.size,
-            channels=config.channels,
+            channels=config.network.channels,
             factor=config.factor,
             stride=config.stride,
             sampling=config.sampling,

@@ -1,12 +1,16 @@
-"""Reading and writing a network's tensors. Loading is strict, and never runs pickled code."""
+"""Reading, writing and hashing networks' tensors. Loading is strict, and never runs pickled code."""
 
+import hashlib
+import os
+import pickle
 from collections.abc import Mapping
 from pathlib import Path
 
 import torch
+from platformdirs import user_cache_path
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
-from torch import Tensor
+from torch import Tensor, nn
 
 from boxpaint.errors import BoxpaintError
 from boxpaint.files import write_whole
@@ -57,3 +61,28 @@ def build_network(config: NetworkConfig, weights: Mapping[str, Tensor], source: 
         raise BoxpaintError(f"{source} does not fit its config: {mismatch}.")
     network.load_state_dict(weights, assign=True)
     return network.to(torch.float32, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("BOXPAINT_EVAL_CACHE") or user_cache_path("boxpaint") / "eval")
+
+
+def digest_of(network: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for _, tensor in sorted(network.state_dict().items()):
+        digest.update(tensor.detach().cpu().float().numpy().tobytes())
+    return digest.hexdigest()
+
+
+def read_state(path: Path) -> dict[str, Tensor]:
+    if path.suffix.lower() == ".safetensors":
+        return read_weights(path)
+    try:
+        return dict(torch.load(path, "cpu", weights_only=True))
+    except (RuntimeError, ValueError, TypeError, EOFError, pickle.UnpicklingError):
+        raise BoxpaintError(f"{path} is cut short, or is not a file of weights. Download it again.") from None
+
+
+def shown_name(name: str) -> str:
+    """A report names a network's folder without the path to it."""
+    return Path(name).name if Path(name).is_dir() else name

@@ -41,9 +41,17 @@ class GenerationPlan:
         size, negative = self.options["size"], self.options["negative"]
         valid = Layout.checked({"size": size, "negative_prompt": negative, "objects": []}, "options")
         self.options["size"], self.options["negative"] = valid.size, valid.negative_prompt
-        self.sampling, self.layering = self._sampling(), self._layering()
+        (sampling, layering), vector = self.preset, self.options["vector"]
+        self.sampling = sampling.with_options(self.options)
+        layering = layering if vector in (None, layering.vector) else layering.with_vector(vector)
+        self.layering = layering.with_options(self.options)
         # From a picture's number to the camera view of the photo that its layout came from, if there is one.
         self.source_view: Callable[[int], int | None] = lambda number: None
+        if spec.distilled and self.sampling != spec.sampling:
+            raise BoxpaintError(
+                f"This model is distilled: its {spec.sampling.steps} steps and its guidance are built in."
+                " Leave out --steps, --sampler, --guidance and --preset, or use its teacher."
+            )
         if self.layering.vector not in spec.vectors:
             raise BoxpaintError(
                 f"The {self.layering.vector} vector, which LRDiff's preset uses, reads the text attention"
@@ -69,21 +77,6 @@ class GenerationPlan:
             steps = min(sampling.steps, max(FEWEST_FAST_STEPS, sampling.steps // 2))
             sampling = sampling.changed(sampler=sampler, steps=steps)
         return self.spec.paper if self.options["preset"] == "paper" else (sampling, self.spec.layering)
-
-    def _sampling(self) -> Sampling:
-        sampling = self.preset[0].with_options(self.options)
-        if self.spec.distilled and sampling != self.spec.sampling:
-            raise BoxpaintError(
-                f"This model is distilled: its {self.spec.sampling.steps} steps and guidance are built in."
-                " Leave out --steps, --sampler, --guidance and --preset, or use its teacher."
-            )
-        return sampling
-
-    def _layering(self) -> Layering:
-        base, vector = self.preset[1], self.options["vector"]
-        return (base if vector in (None, base.vector) else base.with_vector(vector)).with_options(
-            self.options
-        )
 
     def check(self, layout: Layout, source: object) -> None:
         """Refuses a layout if any part of it would be ignored. `source` names it in the error."""

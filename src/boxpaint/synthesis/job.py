@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from os import fspath
 from pathlib import Path
 from typing import Any, Unpack
@@ -17,10 +16,10 @@ from boxpaint.layout import Layout
 from boxpaint.models.folder import find_model
 from boxpaint.options import AnyPath, DataOptions, SynthOptions
 from boxpaint.sampling.plan import GenerationPlan
-from boxpaint.sampling.visibility import describe
+from boxpaint.sampling.visibility import Unlabelled, describe
 from boxpaint.synthesis.folder import MANIFEST, SYNTH_FORMAT, SynthFolder
 from boxpaint.synthesis.layouts import LayoutSampler
-from boxpaint.synthesis.synthesizer import ATTEMPT_STRIDE, Synthesizer, SyntheticPicture
+from boxpaint.synthesis.synthesizer import ATTEMPT_STRIDE, Attempt, Synthesizer
 from boxpaint.training.dataset_stats import data_digest
 
 
@@ -79,11 +78,12 @@ def synthesize(
     return job.summary()
 
 
-class _Synthesis(Job[SyntheticPicture]):
+class _Synthesis(Job[Attempt]):
     def __init__(
         self, data: Data, out: Path, model: Any, n: int, options: SynthOptions, on_progress: OnProgress
     ) -> None:
         self.numbers, self.options, self.on_progress = range(n), options, on_progress
+        self.unlabelled: list[Unlabelled] = []
         source = find_model(model, options)
         self.photos, self.held_out = read_for_training(data, **select(DataOptions, options))
         self.folder = SynthFolder(out, options["format"], self.photos, self.held_out)
@@ -128,7 +128,7 @@ class _Synthesis(Job[SyntheticPicture]):
             "pictures": len(self.numbers),
             "real_photos": len(photos) if options["merge"] else 0,
             "val_photos": len(self.held_out),
-            **{key: dict(options)[key] for key in ("format", "rare", "into_photos", "merge")},
+            **{key: options.get(key) for key in ("format", "rare", "into_photos", "merge")},
             "check": detector if self.checks else None,
             "size": size and list(size),
             "negative": self.plan.options["negative"],
@@ -145,11 +145,12 @@ class _Synthesis(Job[SyntheticPicture]):
                 self.detector, self.labels, lambda: self.photos, steps, device, self.on_progress
             )
 
-    def make(self, numbers: Sequence[int]) -> Iterator[SyntheticPicture]:
+    def make(self, numbers: Sequence[int]) -> Iterator[Attempt]:
         return self.synthesizer.make(numbers)
 
-    def save(self, item: SyntheticPicture) -> None:
-        self.folder.save(*item)
+    def save(self, item: Attempt) -> None:
+        self.folder.save(item.number, item.image, item.labels, list(item.dropped), item.photo)
+        self.unlabelled += item.unlabelled
 
     def finish(self, manifest: Manifest) -> None:
         self.folder.finish(manifest)
@@ -164,8 +165,7 @@ class _Synthesis(Job[SyntheticPicture]):
             for attempt in receipt.dropped:
                 for kind, labels in attempt.items():
                     faults[kind].update(set(labels))
-        unlabelled = describe(chain(*self.synthesizer.unlabelled.values()))
-        notes = [*self.photos.problems, *self.folder.notes(), *unlabelled]
+        notes = [*self.photos.problems, *self.folder.notes(), *describe(self.unlabelled)]
         if not self.held_out:
             notes.append("The data has no photos to hold out, so the new data set has no val split.")
         by_kind = {kind: dict(counts.most_common()) for kind, counts in faults.items()}

@@ -31,22 +31,15 @@ class Attempt(NamedTuple):
     number: int
     image: Image.Image
     labels: Layout
-    # The real photo that was painted into, with its layout.
+    # The real photo that was drawn into, with its layout.
     before: tuple[Image.Image, Layout] | None = None
     # Why it is dropped before any detector sees it.
     fault: str | None = None
     # The real photo's index in the training data.
     photo: int | None = None
     unlabelled: Sequence[Unlabelled] = ()
-
-
-class SyntheticPicture(NamedTuple):
-    number: int
-    image: Image.Image
-    labels: Layout
-    # For each attempt that was dropped, the labels that were `missing` and `extra`.
-    dropped: list[dict[str, list[str]]]
-    photo: int | None
+    # The faults of the earlier attempts at this picture, such as the labels that were `missing` and `extra`.
+    dropped: Sequence[dict[str, list[str]]] = ()
 
 
 class Synthesizer:
@@ -55,17 +48,15 @@ class Synthesizer:
         self.pipeline, self.sampler, self.options, self.seed = pipeline, sampler, options, options["seed"]
         # If there is one, it checks each picture against its labels.
         self.detector: Detector | None = None
-        # The objects that got no label, for each picture made so far.
-        self.unlabelled: dict[int, Sequence[Unlabelled]] = {}
         layouts = [sampler.draw(stream(self.seed, Purpose.LAYOUT, number)) for number in range(TRIED_LAYOUTS)]
         pipeline.check_options(GenerationPlan(layouts, options, pipeline.config))
 
-    def make(self, numbers: Sequence[int]) -> Iterator[SyntheticPicture]:
+    def make(self, numbers: Sequence[int]) -> Iterator[Attempt]:
         length = max(RUN_LENGTH, self.options["batch_size"] or 0)
         for start in range(0, len(numbers), length):
             yield from self._make_run(numbers[start : start + length])
 
-    def _make_run(self, numbers: Sequence[int]) -> Iterator[SyntheticPicture]:
+    def _make_run(self, numbers: Sequence[int]) -> Iterator[Attempt]:
         """A dropped picture is drawn again with a new layout, so no number is left out."""
         dropped: dict[int, list[dict[str, list[str]]]] = {number: [] for number in numbers}
         for attempt in range(MOST_ATTEMPTS):
@@ -76,8 +67,7 @@ class Synthesizer:
                 if faults:
                     dropped[number].append(faults)
                 else:
-                    self.unlabelled[number] = tried.unlabelled
-                    yield SyntheticPicture(number, tried.image, labels, dropped.pop(number), tried.photo)
+                    yield tried._replace(number=number, labels=labels, dropped=dropped.pop(number))
             if not dropped:
                 return
         number, attempts = dropped.popitem()

@@ -1,12 +1,16 @@
-"""Which part of a photo an example shows."""
+"""The training photos, and which part of a photo an example shows."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 
-from boxpaint.layout import Box
+from boxpaint.datasets import Dataset
+from boxpaint.layout import Box, Layout
 from boxpaint.layout.regions import WHOLE, Region
+
+CACHE_BYTES = 2**30
 
 
 def crop_shapes(window: int, stride: int) -> list[tuple[int, int]]:
@@ -66,3 +70,31 @@ def centred_in(region: Region, boxes: np.ndarray) -> np.ndarray:
 def _placed(width: float, height: float, random: np.random.Generator) -> Box:
     left, top = random.random(2) * (max(0, 1 - width), max(0, 1 - height))
     return left, top, min(1, left + width), min(1, top + height)
+
+
+class Photos:
+    """Past the cache's size, photos are decoded on each use."""
+
+    def __init__(self, dataset: Dataset, side: float) -> None:
+        self.dataset = dataset
+        self.side = side
+        self.kept: dict[int, tuple[Image.Image, Layout]] = {}
+        self.kept_bytes = 0
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitem__(self, index: int) -> tuple[Image.Image, Layout]:
+        """The photo, with at most the area of a square of `side` pixels, and its layout."""
+        if index in self.kept:
+            return self.kept[index]
+        sample = self.dataset[index]
+        image = sample.open_image(at_least=(math.ceil(self.side),) * 2)
+        if (scale := self.side / math.sqrt(image.width * image.height)) < 1:
+            size = math.ceil(image.width * scale), math.ceil(image.height * scale)
+            image = image.resize(size, Image.Resampling.LANCZOS)
+        photo = image, sample.layout
+        if self.kept_bytes < CACHE_BYTES:
+            self.kept[index] = photo
+            self.kept_bytes += 4 * image.width * image.height + 1000 * len(photo[1].objects)
+        return photo

@@ -14,10 +14,16 @@ from boxpaint.models.trained import Scenes, TrainedModel
 from boxpaint.networks.styles import colour_statistics, fit_splits, style_of
 from boxpaint.networks.tokens import Frame, Scene
 from boxpaint.seeding import Purpose, stream
-from boxpaint.training.augmentation import centred_in, crop_shapes, moved_onto_object, paper_crop, scaled_crop
+from boxpaint.training.augmentation import (
+    Photos,
+    centred_in,
+    crop_shapes,
+    moved_onto_object,
+    paper_crop,
+    scaled_crop,
+)
 from boxpaint.training.dataset_stats import spread_over
 from boxpaint.training.objectives import CleanPrediction, HybridLoss, Objective
-from boxpaint.training.photos import Photos
 from boxpaint.training.scenery import CameraViews
 from boxpaint.training.settings import RunSettings
 
@@ -44,7 +50,7 @@ class Example(NamedTuple):
 def noise_of(examples: Sequence[Example], model: TrainedModel) -> Tensor:
     """Drawn on the device, since sending it there takes longer."""
     height, width = (side // model.config.factor for side in examples[0].pixels.shape[:2])
-    noise = torch.empty(len(examples), model.config.channels, height, width, device=model.device)
+    noise = torch.empty(len(examples), model.spec.channels, height, width, device=model.device)
     generator = torch.Generator(model.device)
     for row, example in zip(noise, examples, strict=True):
         row.normal_(generator=generator.manual_seed(example.noise_seed))

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from boxpaint.errors import BoxpaintError
+from boxpaint.errors import fetching
 from boxpaint.networks.rasterizer import mean_waves
 from boxpaint.networks.tokens import Tokens
 from boxpaint.training.settings import Losses
@@ -30,16 +30,10 @@ PIXEL_WIDTH, DETAIL_GAIN = 3 + 3 * 4 * 4, 6
 def load_timm(name: str) -> Any:
     import timm
 
-    try:
-        return timm.create_model(
-            f"{'local-dir' if Path(name).is_dir() else 'hf-hub'}:{name}", pretrained=True
-        )
-    except Exception as error:  # The hub raises those of whichever HTTP library it uses.
-        reason = str(error).strip().partition("\n")[0]
-        raise BoxpaintError(
-            f"Could not load {name}, which makes pictures sharp: {reason} Download it once with"
-            f" `hf download {name}`, or train a softer model without it: add --no-feature-losses."
-        ) from None
+    remedy = f"Download it once with `hf download {name}`, or train a softer model: add --no-feature-losses."
+    with fetching(f"{name}, which makes pictures sharp", remedy):
+        source = "local-dir" if Path(name).is_dir() else "hf-hub"
+        return timm.create_model(f"{source}:{name}", pretrained=True)
 
 
 class FeatureNetwork:

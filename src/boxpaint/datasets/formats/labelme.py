@@ -35,10 +35,8 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
     stems = {file.stem for file in files}
     for file in files:
         content: _File = read_json(file, _File)
-        split, size = (
-            source.split_of_folder(file.parent),
-            size_if_known(content.image_width, content.image_height),
-        )
+        split = source.split_of_folder(file.parent)
+        size = size_if_known(content.image_width, content.image_height)
         name, photo = source.photo_of(file, content.image_path, split, stems)
         shapes = _shapes(source, file, content.shapes, size)
         entries.append(Entry(name, photo, split, size, shapes, label_file=str(file)))

@@ -35,10 +35,8 @@ def read(source: Source, files: list[Path]) -> list[Entry]:
         splits = listed or [source.split_of_folder(file.parent)]
         name, photo = source.photo_of(file, root.findtext("filename"), splits[0], stems)
         with placed(file):
-            width, height = (
-                _side(root, "size/width", "imagesize/ncols"),
-                _side(root, "size/height", "imagesize/nrows"),
-            )
+            width = _side(root, "size/width", "imagesize/ncols")
+            height = _side(root, "size/height", "imagesize/nrows")
         shapes = []
         for index, item in enumerate(root.findall("object"), 1):
             # The LabelMe website keeps the objects that were erased.
