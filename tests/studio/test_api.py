@@ -121,8 +121,8 @@ def test_no_request_names_a_file(client, tmp_path, monkeypatch):
     Image.new("L", (8, 8), 255).save("own.png")
     for name in ("own.png", str(tmp_path / "own.png")):
         layout = {"objects": [{"label": "WBC", "mask": name}]}
-        assert "names a file" in client.post("api/generate", json={"layout": layout}).json()["error"]
-        assert "names a file" in client.post("api/open?name=a.json", json=layout).json()["error"]
+        assert "is a file name" in client.post("api/generate", json={"layout": layout}).json()["error"]
+        assert "is a file name" in client.post("api/open?name=a.json", json=layout).json()["error"]
         edit = {"image": name, "source": LAYOUT, "target": LAYOUT}
         assert "data URL" in client.post("api/edit", json=edit).json()["error"]
         assert client.post("api/open", params={"name": name}).status_code == 400

@@ -1,5 +1,6 @@
 """The `boxpaint` command. Each command imports its library code when it runs, so that `--help` is instant."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -50,6 +51,8 @@ def _before_any_command(version: Version = False) -> None:
 
 
 def main() -> None:
+    # Full garbage collections would take half a second while torch is imported, so they are made rarer.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
     # A label or a path may hold characters that the console's encoding lacks.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
