@@ -16,8 +16,10 @@ from PIL import Image
 from transformers import AutoModel
 
 import boxpaint
+from boxpaint.datasets import read_for_training
 from boxpaint.layout.drawing import sheet
 from boxpaint.training.dataset_stats import spread_over
+from boxpaint.training.verdict import judge_model
 
 SIDE, MOST_PHOTOS, MOST_LAYOUTS, SHOWN = 160, 500, 108, 8
 Features = Callable[[Sequence[Image.Image]], np.ndarray]
@@ -53,6 +55,14 @@ def kid(x: np.ndarray, y: np.ndarray) -> float:
     return mean_kernel(x, x) + mean_kernel(y, y) - 2 * mean_kernel(x, y)
 
 
+def placement(pipe: boxpaint.Pipeline, data: str) -> str:
+    """The rates of `train`'s verdict, over all classes."""
+    classes = judge_model(pipe.model, *read_for_training(data), may_download=True).classes
+    counts = [row.held_out_objects for row in classes]
+    drawn, real = np.average([(row.drawn, row.real) for row in classes], axis=0, weights=counts)
+    return f"{drawn:.0%} (photos {real:.0%})"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
@@ -74,15 +84,16 @@ def main() -> None:
     ]
     networks, shown = judges(), []
     real = {name: features(training) for name, features in networks.items()}
-    print("| Pictures | KID, DINOv2 | KID x 1000, Inception |\n|---|---|---|")
+    print("| Pictures | KID, DINOv2 | KID x 1000, Inception | Boxes recognised |\n|---|---|---|---|")
     for model in ["held-out photos", *options.models]:
         if model in options.models:
             pipe = boxpaint.load(model)
             images, each = pipe(layouts, n=options.n, size=pipe.config.size).images, options.n
+            recognised = placement(pipe, options.data)
         else:
-            images, each = [sample.open_image() for sample in held_out], 1
+            images, each, recognised = [sample.open_image() for sample in held_out], 1, ""
         dino, inception = (kid(features(images), real[name]) for name, features in networks.items())
-        print(f"| {Path(model).name} | {dino:.1f} | {1000 * inception:.1f} |", flush=True)
+        print(f"| {Path(model).name} | {dino:.1f} | {1000 * inception:.1f} | {recognised} |", flush=True)
         shown += [image.resize((256, 256)) for image in images[:: each * (len(layouts) // SHOWN)][:SHOWN]]
     if options.sheet:
         sheet(shown, SHOWN).save(options.sheet)

@@ -114,8 +114,9 @@ def _some_objects(layout: Layout, count: int, random: np.random.Generator) -> La
 
 def _judge(model: TrainedModel) -> tuple[str, CropFeatures]:
     """A finished run is not lost for want of a download: the verdict then names the weaker judge."""
-    from transformers import AutoModel
+    from transformers import AutoModel, logging
 
+    logging.disable_progress_bar()
     try:
         network = AutoModel.from_pretrained(JUDGE).eval().to(model.device)
     except OSError:
