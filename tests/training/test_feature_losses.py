@@ -146,7 +146,7 @@ def test_the_seed_picks_night_or_day_and_an_edit_keeps_it(train_tiny, tmp_path):
     [
         ((500, 50), (0.9, 1, 1), "recognisable"),
         ((500, 50), (0.39, 1, 1), "not recognisable: train longer"),
-        ((40, 50), (0.7, 1, 1), "partly recognisable: label more than 40 of them"),
+        ((40, 50), (0.7, 1, 1), "partly recognisable: train longer, and label more than 40 of them"),
         ((500, 50), (0.3, 0.9, 0.4), "not recognisable: try a larger --size"),
         ((500, 3), (1, 1, 1), "unknown: too few held-out objects"),
         ((500, 50), (0.3, 0.3, 0.3), "unknown: the judge misses the real ones too"),

@@ -50,7 +50,7 @@ class ClassVerdict(NamedTuple):
         if self.real_at_scale < GOOD_SHARE * self.real:
             return f"{verdict}: try a larger --size"
         if self.training_objects < FEW_TRAINING_OBJECTS:
-            return f"{verdict}: label more than {self.training_objects} of them"
+            return f"{verdict}: train longer, and label more than {self.training_objects} of them"
         return f"{verdict}: train longer"
 
 
