@@ -57,13 +57,17 @@ GUIDANCE = 4
 def config(
     network: dict[str, Any] | None = None, recipe: str = "default", **optimisation: Any
 ) -> dict[str, Any]:
-    # Boxes alone: the paper's recipe takes no outlines.
+    # The layout reaches the network only by the ways that are compared, and the loss is the plain one.
+    plain = {"label_map": False, "styles": 1}
+    crops = {"min_zoom": 1, "max_zoom": 1.5, "unconditional": 0.1} if recipe == "default" else {}
     return {
         "recipe": recipe,
         "size": 32,
-        "network": SMALL | (PATCHES if recipe == "default" else PIXELS) | (network or {}),
+        "network": SMALL | plain | (PATCHES if recipe == "default" else PIXELS) | (network or {}),
         "optimisation": {"batch_size": 16} | optimisation,
-        "augmentation": {"outlines": 0},
+        # Boxes alone: the paper's recipe takes no outlines.
+        "augmentation": crops | {"outlines": 0},
+        "losses": {"feature_networks": []},
     }
 
 

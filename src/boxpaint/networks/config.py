@@ -54,8 +54,8 @@ class NetworkConfig(Record):
         attended = [m for level, m in enumerate(self.multipliers) if 2**level in self.attention_factors]
         if any(self.width * m % self.head_width for m in (*attended, self.multipliers[-1])):
             raise ValueError("head_width must divide the width of each level that has attention")
-        if self.masks and not self.painted:
-            raise ValueError("masks need the painted layout")
+        if (self.masks or self.label_map) and not self.painted:
+            raise ValueError("masks and label_map need the painted layout")
         if self.styles > 1 and self.scenery:
             raise ValueError("a fixed camera's views take the place of styles. Leave out styles")
         return self

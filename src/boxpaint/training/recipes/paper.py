@@ -10,9 +10,9 @@ from boxpaint.training.settings import Augmentation, Request
 
 def configure(inputs: RecipeInputs) -> RecipeConfig:
     request, parent = inputs.request, inputs.parent
-    if request.window or request.augmentation.keys() & {"any_orientation", "max_zoom"}:
+    if request.window or request.augmentation.keys() & {"any_orientation", "min_zoom", "max_zoom"}:
         raise BoxpaintError(
-            "window, max_zoom and any_orientation belong to the default recipe. Leave them out."
+            "window, min_zoom, max_zoom and any_orientation belong to the default recipe. Leave them out."
         )
     preset = _preset(request)
     size = request.size or (parent.size[0] if parent else preset.size)
