@@ -18,7 +18,7 @@ from boxpaint.networks.tokens import tokenize
 from boxpaint.networks.unet import LayoutUNet
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-BUNDLED = [f"{name}={EXAMPLES / name}.json" for name in ("streets", "cells", "shapes")]
+BUNDLED = [f"{name}={EXAMPLES / name}.json" for name in ("cells", "shapes")]
 PRECISIONS, MANY = ("float32", "bfloat16"), 64
 
 

@@ -192,7 +192,7 @@ def test_an_edit_is_the_librarys(client, cells):
 def test_every_bundled_model_is_offered_with_examples_that_it_can_draw(toy_folder):
     catalog = Catalog([], "cpu", None)
     assert catalog.sources.keys() >= {"cells", "cells-fast", "shapes"}
-    assert catalog.opening == ("streets" if "streets" in catalog.sources else "cells")
+    assert catalog.opening == "cells"
     assert catalog.source(None).name == "cells"
     for name, description in catalog.descriptions.items():
         assert len(description["examples"]) >= 2

@@ -1,5 +1,7 @@
 """Picture, boxes and settings stay together through undo, locking, jobs and the history."""
 
+import copy
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -75,8 +77,8 @@ def test_a_studio_that_stops_says_so_and_one_with_another_model_takes_over(
     assert ui.click("Variation 2").seen().badge == "Out of date"
     expect(ui.click("Generate").errors.first).to_contain_text("The studio does not answer")
 
-    source = catalog.source("toy")
-    other = type(source)(**vars(source) | {"name": "other"})
+    other = copy.copy(catalog.source("toy"))
+    other.name = "other"
     with serving(Catalog([other], "cpu", None), port=server.port):
         ui.click("Generate")
         expect(ui.page.locator("#model")).to_have_value("other")

@@ -8,7 +8,7 @@ from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.models.folder import BUNDLED, DEFAULT_MODEL, find_model
 from boxpaint.models.interface import ModelSource
 from boxpaint.studio.messages import MAX_STEPS, MAX_VARIATIONS
-from boxpaint.studio.starters import OPENING_MODELS, examples_for, words_for
+from boxpaint.studio.starters import OPENING_MODEL, examples_for, words_for
 
 if TYPE_CHECKING:
     from boxpaint.pipeline import Pipeline
@@ -23,7 +23,7 @@ class Catalog:
         self.sources = {source.name: source for source in named}
         for folder in sorted({file.parent for file in BUNDLED.glob("*/*.json")}):
             self.sources.setdefault(folder.name, find_model(folder))
-        self.opening = next(name for name in (*self.named, *OPENING_MODELS) if name in self.sources)
+        self.opening = next(iter(self.named), OPENING_MODEL)
         self.loaded: dict[str, Pipeline] = {}
 
     def source(self, name: str | None) -> ModelSource:

@@ -12,8 +12,8 @@ from boxpaint.documents import read_document
 from boxpaint.layout import Layout, label_key
 from boxpaint.models.interface import ModelSpec
 
-# Unless a model is named at the start, the page opens on the first of these that is bundled.
-OPENING_MODELS = ("streets", "cells")
+# The page opens on this model, unless one is named at the start.
+OPENING_MODEL = "cells"
 EXAMPLES = Path(__file__).with_name("examples")
 # The example file for text-to-image models that have none of their own.
 ANY_PROMPT = "text-to-image"
