@@ -1,5 +1,10 @@
 """What the browser keeps: across reloads, between tabs, when it is full, and from the last release."""
 
+import base64
+import json
+import lzma
+from pathlib import Path
+
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
@@ -8,6 +13,7 @@ from studio.browsing import Tab, alike, pixels, write_photo
 from boxpaint import Layout
 from boxpaint.studio.messages import png_url
 
+RELEASED = Path(__file__).parents[1] / "released"
 COUNT_FILES = """() => new Promise((resolve) => {
   indexedDB.open("boxpaint").onsuccess = ({ target: { result } }) => {
     const counting = result.transaction("files").objectStore("files").count();
@@ -162,3 +168,13 @@ def test_the_last_releases_work_opens_whole(version_1, toy, tmp_path):
     assert ui.page.evaluate("indexedDB.databases()") == [{"name": "boxpaint", "version": 2}]
     ui.page.get_by_title("Go on with this work here").click()
     expect(ui.page.locator("#background")).to_have_value("sand")
+
+
+def test_what_the_released_page_itself_stored_opens_whole(version_1):
+    stored = json.loads(lzma.decompress((RELEASED / "101e29c-studio.json.xz").read_bytes()))
+    state = stored["state"]
+    # This studio opens with the toy model, and Undo goes back to the stored work.
+    ui = version_1("cells", **state, live=False).start().click("Undo")
+    assert len(ui.seen().boxes) == len(state["scene"]["layout"]["objects"]) > 0
+    expect(ui.history).to_have_count(len(state["history"]))
+    assert ui.download().read_bytes() == base64.b64decode(stored["download"])
