@@ -1,6 +1,5 @@
 """Keeping validation and test photos out of training."""
 
-import hashlib
 import os
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from boxpaint.checksums import checksum_of
 from boxpaint.datasets.entries import Entry
 from boxpaint.datasets.selection import in_split
 from boxpaint.datasets.splits import held_out_tenth
@@ -84,6 +84,5 @@ def _last_bytes(photo: str) -> int:
         return hash(file.read())
 
 
-def _content(photo: str) -> bytes:
-    with Path(photo).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+def _content(photo: str) -> str:
+    return checksum_of(Path(photo))

@@ -8,6 +8,8 @@ from PIL import Image
 from boxpaint.layout.types import Box, Layout, LayoutObject
 
 WHOLE: Box = (0, 0, 1, 1)
+# A box this near the canvas's edge is taken to be cut by it.
+EDGE = 0.004
 Pixels = tuple[int, int, int, int]
 
 

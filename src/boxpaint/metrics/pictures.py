@@ -95,8 +95,8 @@ class _JobSamples(Sequence[Sample]):
             origin = origin_of(image, path)
         assert origin is not None
         # Score every object that was asked for, including those that got no label.
-        undrawn = (read_record(path) or {}).get("unlabelled", ())
-        layout: Layout = origin.layout.changed(objects=[*origin.layout.objects, *undrawn]).without_outlines()
+        objects = [*origin.layout.objects, *origin.unlabelled]
+        layout: Layout = origin.layout.changed(objects=objects).without_outlines()
         return Sample(image_path=path, layout=layout, image_id=number)
 
 

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from boxpaint.checksums import checksum_of
 from boxpaint.datasets import Dataset, Sample
 from boxpaint.detection.metrics import DetectionMetrics
 from boxpaint.detection.placement import Detection
@@ -97,7 +98,7 @@ class Scoring:
         options = self.options
         if options["detections"]:
             path, real = Path(options["detections"]), options["real_detections"]
-            self._name("detector", path.name, hashlib.sha256(path.read_bytes()).hexdigest(), from_file=True)
+            self._name("detector", path.name, checksum_of(path), from_file=True)
             in_real = self._from_file(Path(real), self.real) if real else None
             return detectable(self.classes), self._from_file(path, self.generated.pictures), in_real
         name, steps = fspath(options["detector"]) if options["detector"] else None, options["detector_steps"]

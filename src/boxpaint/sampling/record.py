@@ -44,6 +44,8 @@ class Origin(NamedTuple):
     settings: dict[str, Any]
     model: str
     digest: str
+    # The objects that were asked for but got no label, as they stand in a layout file.
+    unlabelled: list[Any]
 
 
 def origin_of(image: Image.Image, source: object) -> Origin | None:
@@ -53,7 +55,8 @@ def origin_of(image: Image.Image, source: object) -> Origin | None:
     try:
         record = check_format_version(json.loads(image.info[KEY]), RECORD_FORMAT)
         layout, model = Layout.checked(record["layout"], "its layout"), record["model"]
-        return Origin(layout, dict(record["settings"]), str(model["name"]), str(model["sha256"]))
+        unlabelled = listed if isinstance(listed := record.get("unlabelled"), list) else []
+        return Origin(layout, dict(record["settings"]), str(model["name"]), str(model["sha256"]), unlabelled)
     except (KeyError, TypeError, ValueError, RecursionError) as error:
         raise BoxpaintError(f"{source}: the record of how it was made cannot be read: {error}") from None
 

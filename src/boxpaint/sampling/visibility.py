@@ -8,14 +8,13 @@ from typing import Literal, NamedTuple
 from boxpaint.layered.settings import Layering
 from boxpaint.layout import Layout, LayoutObject
 from boxpaint.layout.depth import hidden
+from boxpaint.layout.regions import EDGE
 from boxpaint.models.interface import ModelSpec
 
 # An object is too small if its area is below a square of this side, in the picture or at the working size.
 LEAST_SIDE = 2
 # A trained model draws nothing in a box that is below both this side and this share of its class's usual one.
 SMALL_SIDE, SMALL_SHARE = 8, 0.6
-# A box this near the edge may hold a small part of a large object.
-EDGE = 0.004
 
 Reason = Literal["hidden", "small"]
 REASONS = {"hidden": "Hidden behind other objects", "small": "Too small for the model to draw"}
@@ -62,6 +61,7 @@ def is_too_small(
     side, drawn_side = (math.sqrt((x1 - x0) * (y1 - y0) * math.prod(canvas)) for canvas in (size, working))
     if round(min(side, drawn_side), 6) < LEAST_SIDE:
         return True
+    # A box at the edge may hold a small part of a large object.
     if min(x0, y0, 1 - x1, 1 - y1) < EDGE:
         return False
     return drawn_side < min(SMALL_SIDE, SMALL_SHARE * spec.usual_side(item.label))

@@ -8,7 +8,7 @@ from boxpaint.errors import BoxpaintError, suggest
 from boxpaint.models.folder import BUNDLED, DEFAULT_MODEL, find_model
 from boxpaint.models.interface import ModelSource
 from boxpaint.studio.messages import MAX_STEPS, MAX_VARIATIONS
-from boxpaint.studio.starters import OPENING_MODEL, examples_for, words_for
+from boxpaint.studio.starters import examples_for, words_for
 
 if TYPE_CHECKING:
     from boxpaint.pipeline import Pipeline
@@ -23,12 +23,12 @@ class Catalog:
         self.sources = {source.name: source for source in named}
         for folder in sorted({file.parent for file in BUNDLED.glob("*/*.json")}):
             self.sources.setdefault(folder.name, find_model(folder))
-        self.opening = next(iter(self.named), OPENING_MODEL)
+        self.opening = next(iter(self.named), DEFAULT_MODEL)
         self.loaded: dict[str, Pipeline] = {}
 
     def source(self, name: str | None) -> ModelSource:
         """Without a name: the first named model, or else the one that every command defaults to."""
-        name = name or next(iter(self.named), DEFAULT_MODEL)
+        name = name or self.opening
         if name not in self.sources:
             raise BoxpaintError(f"The studio has no model {name!r:.80}. {suggest(name, self.sources)}")
         return self.sources[name]

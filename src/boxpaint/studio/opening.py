@@ -18,7 +18,7 @@ from boxpaint.layout.image_file import IMAGE_FORMATS
 from boxpaint.models.interface import ModelSource, ModelSpec
 from boxpaint.options import GenerateOptions
 from boxpaint.sampling.plan import GenerationPlan
-from boxpaint.sampling.record import KEY, Origin, origin_of
+from boxpaint.sampling.record import Origin, origin_of
 from boxpaint.studio.messages import Annotations, Opened, Settings, Upload, decoded, png_url, read_photo
 
 ANNOTATION_SUFFIXES = (".xml", ".txt", ".csv")
@@ -37,8 +37,8 @@ def open_file(content: bytes, name: str, side: int | None, models: Mapping[str, 
     if origin := origin_of(photo, name):
         settings = origin.settings | {"seed": str(origin.settings.get("seed") or 0)}
         # The objects that do not show were part of what was asked for.
-        layout, unlabelled = origin.layout.to_dict(), json.loads(photo.info[KEY]).get("unlabelled")
-        layout["objects"] += unlabelled if isinstance(unlabelled, list) else []
+        layout = origin.layout.to_dict()
+        layout["objects"] += origin.unlabelled
         fields |= {"layout": layout, "settings": settings, "model": origin.model}
         if origin.model in models:
             fields["request"] = _request_for(origin, models[origin.model].spec)

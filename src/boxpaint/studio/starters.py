@@ -1,4 +1,4 @@
-"""What the page starts from: the opening model, example layouts and suggested words. No torch.
+"""What the page starts from: example layouts and suggested words. No torch.
 
 A bundled model's examples are `examples/NAME.json`, which maps each title to a layout.
 """
@@ -12,8 +12,6 @@ from boxpaint.documents import read_document
 from boxpaint.layout import Layout, label_key
 from boxpaint.models.interface import ModelSpec
 
-# The page opens on this model, unless one is named at the start.
-OPENING_MODEL = "cells"
 EXAMPLES = Path(__file__).with_name("examples")
 # The example file for text-to-image models that have none of their own.
 ANY_PROMPT = "text-to-image"

@@ -11,7 +11,7 @@ import numpy as np
 from boxpaint.datasets import Dataset
 from boxpaint.layout import Layout, LayoutObject, label_key
 from boxpaint.layout.moving import carried
-from boxpaint.layout.regions import areas, box_array, shared_areas
+from boxpaint.layout.regions import EDGE, areas, box_array, shared_areas
 
 SIMILAR_PHOTOS, CANDIDATES = 24, 96
 # How much a borrowed object is moved and resized, as shares of its sides.
@@ -20,8 +20,6 @@ SHIFT, STRETCH = 0.15, 0.06
 OVERLAP_SLACK = 0.05
 # A rare class gets at most this many times its objects, and `additions` adds at most this many.
 MOST_BOOST, MOST_ADDED = 4, 6
-# A box this near the canvas's edge is cut by it, and stays on it.
-EDGE = 0.004
 
 
 class Borrowed(NamedTuple):
@@ -144,6 +142,7 @@ def _jittered(boxes: np.ndarray, shift: np.ndarray, random: np.random.Generator)
     corners = (boxes[:, :2] + boxes[:, 2:] - sides) / 2 + sides * shift[:, None] * random.normal(
         size=sides.shape
     )
+    # A box that the edge cuts stays on that edge.
     corners = np.where(boxes[:, :2] < EDGE, 0, np.where(boxes[:, 2:] > 1 - EDGE, 1, corners)).clip(
         0, 1 - sides
     )

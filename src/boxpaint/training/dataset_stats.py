@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from boxpaint.checksums import checksum_of
 from boxpaint.datasets import Dataset, Sample
 from boxpaint.layout import label_key
 
@@ -60,8 +61,7 @@ def data_digest(dataset: Dataset) -> str:
     digest = hashlib.sha256()
     for sample in dataset:
         assert sample.image_path is not None
-        with sample.image_path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        digest.update(bytes.fromhex(checksum_of(sample.image_path)))
         digest.update(repr((sample.layout.background, len(sample.layout.objects))).encode())
         for item in sample.layout.objects:
             mask = item.mask and zlib.crc32(item.mask.decode().tobytes())

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from boxpaint.diffusion.solvers import SOLVERS
+from boxpaint.diffusion.solvers import ddim
 from boxpaint.files import replacing
 from boxpaint.models.trained import TrainedModel
 from boxpaint.networks.tokens import Tokens, tokenize
@@ -56,7 +56,7 @@ class DenoisingLoss:
         model, sampling = self.model, self.model.config.sampling
         scenes, frames = [example.scene for example in examples], [example.frame for example in examples]
         denoise = model.scene_denoiser(scenes, frames, *noise.shape[2:])
-        steps = SOLVERS["ddim"](denoise, noise, model.noise_schedule, sampling.steps, noise.clone)
+        steps = ddim(denoise, noise, model.noise_schedule, sampling.steps, noise.clone)
         *_, last = islice(steps, examples[0].rollout_steps)
         # Autocast would reuse the weights that it cast here, which have no gradient.
         torch.clear_autocast_cache()

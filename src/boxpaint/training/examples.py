@@ -29,7 +29,9 @@ from boxpaint.training.settings import RunSettings
 
 # The paper's crops take as little as 30% of a side.
 PAPER_ZOOM = 1 / 0.3
+# The share of examples in which some objects show their outlines and others their boxes.
 MIXED_SHARE = 0.25
+# Styles are fitted on at most this many photos.
 STYLE_PHOTOS = 1000
 
 
@@ -132,11 +134,12 @@ class Examples:
         return self.objective.time_at((rank + random.random()) / photos), 0, feature_losses
 
     def _view(self, photo: int) -> int:
-        if self.views and photo not in self.view_of:
-            # A fine-tuned network keeps its number of views.
-            self.view_of[photo] = self.views.of(*self.photos[photo]) % self.settings.model.network.views
-        elif self.style_splits is not None and photo not in self.view_of:
-            self.view_of[photo] = style_of(self.photos[photo][0], self.style_splits)
+        if photo not in self.view_of:
+            if self.views:
+                # A fine-tuned network keeps its number of views.
+                self.view_of[photo] = self.views.of(*self.photos[photo]) % self.settings.model.network.views
+            elif self.style_splits is not None:
+                self.view_of[photo] = style_of(self.photos[photo][0], self.style_splits)
         return self.view_of.get(photo, 0)
 
 

@@ -1,7 +1,7 @@
 """The default recipe: crops at a scale that suits the objects, patches, the painted layout and Muon."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -22,7 +22,7 @@ SAMPLING = Sampling(sampler="multistep", steps=12, guidance=1.75, guided_range=(
 FEW_STEPS = Sampling(sampler="ddim", steps=4, guidance=1)
 FEW_STEPS_LAST_LOG_SNR = 0.5
 FEATURE_NETWORKS = ("timm/resnet18.a1_in1k",)
-STYLE_COUNTS, PHOTOS_PER_STYLE = (1, 2, 4, 8, 16), 25
+STYLE_COUNTS, PHOTOS_PER_STYLE = (2, 4, 8, 16), 25
 NETWORK = {
     "attention_factors": (4,),
     "head_width": 32,
@@ -62,22 +62,9 @@ def configure(inputs: RecipeInputs) -> RecipeConfig:
     growth = 2 if (parent.codec.autoencoder if parent else request.autoencoder) else 1
     size = request.size or _working_side(inputs, 128 * growth)
     codec, channels = inputs.codec(request.autoencoder, size, standardise=True)
-    if parent:
-        picked = dict(parent.network)
-    else:
-        picked = NETWORK | {key: getattr(tier, key) for key in ("width", "multipliers", "blocks_per_level")}
-        picked |= {"layout_width": tier.width, "patch": max(1, 4 // codec.factor)}
+    picked = dict(parent.network) if parent else _new_network(inputs, tier, size, codec.factor)
     if stats.has_outlines and (picked | request.network)["painted"]:
         picked["masks"] = True
-    if not parent and (picked | request.network)["painted"]:
-        picked["label_map"] = True
-    if not parent and has_fixed_camera(inputs.data):
-        lengths = (_rounded(size * stats.aspect**power / codec.factor, 1) for power in (0.5, -0.5))
-        picked["scenery"] = len(CameraViews(inputs.data)), *lengths
-    if not parent and not (picked | request.network).get("scenery"):
-        picked["styles"] = max(
-            count for count in STYLE_COUNTS if count == 1 or count * PHOTOS_PER_STYLE <= len(inputs.data)
-        )
     network = inputs.network(picked, channels)
     losses = inputs.losses(Losses(feature_networks=() if codec.autoencoder else FEATURE_NETWORKS))
     if losses.feature_networks and codec.autoencoder:
@@ -114,6 +101,21 @@ def configure(inputs: RecipeInputs) -> RecipeConfig:
     }
     optimisation = inputs.optimisation(Optimisation(batch_size=tier.batch_size))
     return RecipeConfig(size, ModelConfig.checked(model, "model"), optimisation, augmentation, losses)
+
+
+def _new_network(inputs: RecipeInputs, tier: Tier, size: int, factor: int) -> dict[str, Any]:
+    """The settings of a network that starts from scratch. `factor` is the codec's."""
+    data, asked = inputs.data, inputs.request.network
+    picked = NETWORK | {key: getattr(tier, key) for key in ("width", "multipliers", "blocks_per_level")}
+    picked |= {"layout_width": tier.width, "patch": max(1, 4 // factor)}
+    if (picked | asked)["painted"]:
+        picked["label_map"] = True
+    if has_fixed_camera(data):
+        lengths = (_rounded(size * inputs.stats.aspect**power / factor, 1) for power in (0.5, -0.5))
+        picked["scenery"] = len(CameraViews(data)), *lengths
+    if not (picked | asked).get("scenery"):
+        picked["styles"] = max((n for n in STYLE_COUNTS if n * PHOTOS_PER_STYLE <= len(data)), default=1)
+    return picked
 
 
 def _tier(inputs: RecipeInputs) -> Tier:
